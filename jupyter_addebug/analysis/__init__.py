@@ -1,0 +1,1 @@
+"""Calls, memory and activity."""

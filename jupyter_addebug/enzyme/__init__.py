@@ -1,0 +1,1 @@
+"""Enzyme's logs, and the real Enzyme."""

@@ -1,0 +1,43 @@
+"""What is wrong, where, and what to change."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .spans import Frame, Span, blamed_span
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """`message` and `help` are plain text in which `backticks` mark code."""
+
+    code: str
+    message: str
+    help: str = ""
+    severity: Severity = "error"
+    # From the entry to the fault, outermost first.
+    frames: tuple[Frame, ...] = ()
+    # The failing instruction's text, and its `Instruction.uid` in the report's main stage.
+    instruction: str | None = None
+    instruction_uid: int | None = None
+    # Labelled evidence, such as ("operand x", "0.0") or ("expected", "a tuple of 2").
+    details: tuple[tuple[str, str], ...] = ()
+    # Other places that take part, such as where each factor of 0 x infinity came from.
+    related: tuple[tuple[str, Span], ...] = ()
+
+    @property
+    def location(self) -> Span | None:
+        return blamed_span(self.frames)
+
+    @property
+    def path(self) -> list[str]:
+        return [frame.function for frame in self.frames]
+
+
+class DiagnosedError(Exception):
+    """Stops a stage that cannot go on. The API turns it into a report."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__("; ".join(diagnostic.message for diagnostic in diagnostics))
+        self.diagnostics = diagnostics

@@ -1,0 +1,137 @@
+"""Nested arguments as a flat list of numbers and arrays, and back."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+Kind = Literal["scalar", "array", "numbers", "tuple", "list", "namedtuple", "dataclass", "dict", "static"]
+
+
+class Structure(NamedTuple):
+    """The hashable shape of a value. Two calls with equal structures can share one compiled program.
+
+    "scalar", "array" and "numbers" (a list of numbers, or of equally long such lists) are leaves. A "static"
+    value, such as None, a string or a function, is part of the program and is kept in `detail`. For a named
+    tuple or dataclass, `detail` is its class.
+    """
+
+    kind: Kind
+    dtype: str = ""
+    ndim: int = 0
+    keys: tuple[str, ...] = ()
+    children: tuple["Structure", ...] = ()
+    detail: Any = None
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.kind in ("scalar", "array", "numbers")
+
+    def leaves(self, name: str = "") -> Iterator[tuple[str, "Structure"]]:
+        """Each leaf in order, named as the user would write it."""
+        if self.is_leaf:
+            yield name, self
+        for index, child in enumerate(self.children):
+            if self.kind == "dict":
+                yield from child.leaves(f"{name}[{self.keys[index]!r}]")
+            else:
+                yield from child.leaves(f"{name}.{self.keys[index]}" if self.keys else f"{name}[{index}]")
+
+
+_PYTHON_SCALARS = {
+    float: Structure("scalar", "float64"),
+    int: Structure("scalar", "int64"),
+    bool: Structure("scalar", "bool"),
+    complex: Structure("scalar", "complex128"),
+}
+_NUMERIC_KINDS = "biufc"
+
+
+def flatten(value: Any, leaves: list[Any]) -> Structure:
+    """Appends the numbers and arrays in `value` to `leaves`, and returns its structure."""
+    if scalar := _PYTHON_SCALARS.get(type(value)):
+        leaves.append(value)
+        return scalar
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC_KINDS:
+        if isinstance(value, np.ma.MaskedArray | np.matrix):
+            # Their operators differ from an array's, so compiling them as arrays would change the result.
+            return Structure("static", detail=Unusable(type(value).__name__))
+        leaves.append(value)
+        return Structure("array" if isinstance(value, np.ndarray) else "scalar", _dtype_name(value.dtype), value.ndim)
+    if isinstance(value, list):
+        if (numbers := _as_numbers(value)) is not None:
+            leaves.append(numbers)
+            return Structure("numbers", _dtype_name(numbers.dtype), numbers.ndim)
+        return Structure("list", children=_flatten_all(value, leaves))
+    if isinstance(value, tuple):
+        if fields := getattr(value, "_fields", None):
+            return Structure("namedtuple", keys=fields, children=_flatten_all(value, leaves), detail=type(value))
+        return Structure("tuple", children=_flatten_all(value, leaves))
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return Structure("dict", keys=tuple(value), children=_flatten_all(list(value.values()), leaves))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        keys = tuple(field.name for field in dataclasses.fields(value))
+        children = _flatten_all([getattr(value, key) for key in keys], leaves)
+        return Structure("dataclass", keys=keys, children=children, detail=type(value))
+    if value is None or isinstance(value, str) or (callable(value) and type(value).__hash__ is not None):
+        return Structure("static", detail=value)
+    return Structure("static", detail=Unusable(type(value).__name__))
+
+
+class Unusable(NamedTuple):
+    """Stands for an argument that compiled code cannot take."""
+
+    type_name: str
+
+
+def rebuild(structure: Structure, leaves: Iterator[Any]) -> Any:
+    """The inverse of `flatten`."""
+    kind = structure.kind
+    if kind == "numbers":
+        return np.asarray(next(leaves)).tolist()
+    if structure.is_leaf:
+        return next(leaves)
+    if kind == "static":
+        return structure.detail
+    children = [rebuild(child, leaves) for child in structure.children]
+    if kind == "dict":
+        return dict(zip(structure.keys, children, strict=True))
+    if kind == "namedtuple":
+        return structure.detail._make(children)
+    if kind == "dataclass":
+        # A gradient need not pass the class's own validation, so `__init__` is not run.
+        instance = object.__new__(structure.detail)
+        for key, child in zip(structure.keys, children, strict=True):
+            object.__setattr__(instance, key, child)
+        return instance
+    return children if kind == "list" else tuple(children)
+
+
+def _flatten_all(values: Sequence[Any], leaves: list[Any]) -> tuple[Structure, ...]:
+    return tuple([flatten(value, leaves) for value in values])
+
+
+_DTYPE_NAMES: dict[np.dtype, str] = {}
+
+
+def _dtype_name(dtype: np.dtype) -> str:
+    # `dtype.name` takes a microsecond, which shows in the cost of every call.
+    return _DTYPE_NAMES.get(dtype) or _DTYPE_NAMES.setdefault(dtype, dtype.name)
+
+
+def _as_numbers(values: list[Any]) -> np.ndarray | None:
+    if not _holds_only_numbers(values):
+        return None
+    try:
+        numbers = np.array(values)
+    except ValueError:
+        return None
+    return numbers if numbers.dtype.kind in _NUMERIC_KINDS else None
+
+
+def _holds_only_numbers(values: list[Any]) -> bool:
+    return all(
+        _holds_only_numbers(value) if isinstance(value, list) else isinstance(value, int | float | complex | np.number)
+        for value in values
+    )

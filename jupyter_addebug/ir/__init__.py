@@ -1,0 +1,1 @@
+"""The LLVM IR model, its parser and printer, control flow and passes."""

@@ -1,0 +1,37 @@
+"""The functions through which a module talks to the AD pass and the runtime.
+
+Besides these a module may call LLVM's intrinsics, libm, `malloc`, `calloc`, `realloc` and `free`. All memory
+comes from a workspace that is reset after each call, so a block that is never freed does not outlive the call.
+"""
+
+# ptr (i64 bytes): a block with a reference count of one. `malloc` is the same thing.
+ALLOCATE = "addebug.allocate"
+# void (ptr block or null). They have Numba's names because llvmlite's reference-count pruning looks for those.
+RETAIN = "NRT_incref"
+RELEASE = "NRT_decref"
+
+# void (i64 failure, i64, i64), noreturn: ends the whole call. The first number is a key of `Program.failures`,
+# which is never negative; the others fill in its message.
+RAISE = "addebug.raise"
+
+# T (T value, T carrier, i32 level), with the suffix ".f64" or ".f32": has the value of `value` and, for the
+# derivative taken at `level`, the derivative of `carrier`. Level 0 is the innermost derivative. At any other
+# level it is just `value`; EVERY_LEVEL applies to all. So a stopped gradient is redirect(x, 0.0, EVERY_LEVEL).
+REDIRECT = "addebug.redirect"
+EVERY_LEVEL = -1
+
+# void (i64 m, i64 n, i64 k, ptr a, i1 a_transposed, ptr b, i1 b_transposed, ptr c), with the suffix ".f64" or
+# ".f32": c += a @ b through BLAS. All are C-ordered; c is m x n and overlaps neither. A transposed a is stored k x m.
+GEMM = "addebug.gemm"
+
+# void (ptr callback, ptr saved, ptr inputs, ptr outputs): a hand-written reverse rule. The floats in the block
+# `outputs` count as depending on those in the block `inputs`. The reverse pass calls `void callback(saved,
+# inputs_adjoint, outputs_adjoint)`, which is not itself differentiated: it reads the second and adds to the first.
+# Both blocks hold floats alone. No memory that can be reached from `saved` is freed, or may be written, afterwards.
+ON_REVERSE = "addebug.on_reverse"
+
+# A declared function whose name begins with this has no derivative and needs none: its result is constant.
+INACTIVE_PREFIX = "addebug.inactive."
+
+# ptr (ptr): where forward mode keeps the tangent of that address.
+TANGENT = "addebug.tangent"
