@@ -1,0 +1,28 @@
+"""One question to the debugger."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..frontends.native import NativeFunction
+
+Mode = Literal["reverse", "forward", "split"]
+
+
+@dataclass(frozen=True)
+class Request:
+    function: Callable[..., Any] | NativeFunction
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    # The call as the user wrote it.
+    title: str = ""
+    # Argument names; the first argument if empty.
+    wrt: tuple[str, ...] = ()
+    mode: Mode = "reverse"
+    engine: Literal["builtin", "enzyme"] = "builtin"
+    strong_zero: bool = False
+    # In bytes and in seconds; None takes the default.
+    tape_limit: int | None = None
+    time_limit: float | None = None
+    # Called as each stage begins and while it runs, with the stage's name and the share of the work done.
+    progress: Callable[[str, float], None] = lambda stage, done: None

@@ -1,0 +1,16 @@
+"""A function in a C, C++ or LLVM IR source."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class NativeFunction:
+    """`text` is the whole file or cell, with its lines numbered as the user sees them."""
+
+    name: str
+    text: str
+    file: str
+    language: Literal["c", "c++", "llvm"]
+    include_paths: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()
