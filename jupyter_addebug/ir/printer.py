@@ -1,0 +1,198 @@
+"""A module as LLVM IR text."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from .lexer import quoted
+from .model import (
+    CASTS,
+    FLOAT_BINARY,
+    INTEGER_BINARY,
+    Block,
+    Constant,
+    Function,
+    Global,
+    GlobalVariable,
+    Instruction,
+    Module,
+    Value,
+)
+
+_ATTACHMENT = re.compile(r", ![\w.]+ !\d+")
+
+
+@dataclass
+class Printed:
+    """The text, with the function or instruction on each line, counted from 0."""
+
+    lines: list[str] = field(default_factory=list)
+    instructions: dict[int, Instruction] = field(default_factory=dict)
+    functions: dict[Function, range] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines) + "\n"
+
+
+def print_module(module: Module) -> Printed:
+    printed = Printed(list(module.preamble))
+    lines = printed.lines
+    lines += [_Printer(()).variable(variable) for variable in module.variables.values()]
+    for function in module.definitions:
+        lines.append("")
+        start = len(lines)
+        _print_definition(function, printed)
+        printed.functions[function] = range(start, len(lines))
+    lines.append("")
+    lines += [_Printer(()).header(function) for function in module.functions.values() if not function.blocks]
+    lines += [f"attributes {name} = {{ {body} }}" for name, body in module.attribute_groups.items()]
+    lines += [f"{name} = {body}" for name, body in module.metadata.items()]
+    return printed
+
+
+def instruction_text(instruction: Instruction) -> str:
+    """The instruction as it was parsed, or as it would be printed, without its metadata."""
+    return _ATTACHMENT.sub("", instruction.text or _Printer(()).instruction(instruction))
+
+
+def _print_definition(function: Function, printed: Printed) -> None:
+    local_values: list[Value | Block] = list(function.arguments)
+    for block in function.blocks:
+        local_values.append(block)
+        local_values += [instruction for instruction in block.instructions if instruction.type.kind != "void"]
+    printer, lines = _Printer(local_values), printed.lines
+    lines.append(printer.header(function) + " {")
+    for block in function.blocks:
+        lines.append(printer.names[block][1:] + ":")
+        for instruction in block.instructions:
+            for record in instruction.records:
+                lines.append("    " + record.detail.format(*map(printer.value, record.operands)))
+            printed.instructions[len(lines)] = instruction
+            lines.append("  " + printer.instruction(instruction))
+    lines.append("}")
+
+
+def _words(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+class _Printer:
+    def __init__(self, local_values: Iterable[Value | Block]) -> None:
+        self.names: dict[Value | Block, str] = {}
+        uses: dict[str, int] = {}
+        last_number = -1
+        for value in local_values:
+            name = value.name
+            # LLVM takes numbered values only in rising order.
+            if name.isdigit() and int(name) > last_number:
+                last_number = int(name)
+            elif not name or name.isdigit():
+                name = "v" + name
+            base = name
+            while name in uses:
+                uses[base] += 1
+                name = f"{base}.{uses[base]}"
+            uses[name] = 0
+            self.names[value] = "%" + quoted(name)
+
+    def value(self, value: Value | Block) -> str:
+        if name := self.names.get(value):
+            return name
+        if isinstance(value, Constant):
+            return value.name or self._aggregate(value)
+        if isinstance(value, Global):
+            return "@" + quoted(value.name)
+        if isinstance(value, Instruction) and value.is_constant:
+            inside = self.typed(*value.operands)
+            if value.opcode == "getelementptr":
+                inside = f"{value.detail}, {inside}"
+            elif value.opcode in CASTS:
+                inside = f"{inside} to {value.type}"
+            return _words(value.opcode, value.flags, f"({inside})")
+        return "%" + quoted(value.name)
+
+    def _aggregate(self, value: Constant) -> str:
+        kind, inside = value.type.kind, self.typed(*value.elements)
+        if kind == "struct":
+            return f"<{{ {inside} }}>" if value.type.packed else f"{{ {inside} }}"
+        return f"[{inside}]" if kind == "array" else f"<{inside}>"
+
+    def typed(self, *values: Value) -> str:
+        return ", ".join([f"{value.type.text} {self.value(value)}" for value in values])
+
+    def variable(self, variable: GlobalVariable) -> str:
+        kind = "constant" if variable.is_constant else "global"
+        initializer = self.value(variable.initializer) if variable.initializer else ""
+        definition = _words(variable.prefix, kind, variable.content_type.text, initializer)
+        return f"{self.value(variable)} = {definition} {variable.suffix}".rstrip()
+
+    def header(self, function: Function) -> str:
+        parameters = [
+            _words(argument.type.text, argument.attributes, self.names.get(argument, ""))
+            for argument in function.arguments
+        ] + ["..."] * function.is_variadic
+        return _words(
+            "define" if function.blocks else "declare",
+            function.prefix,
+            function.result_type.text,
+            f"{self.value(function)}({', '.join(parameters)})",
+            function.suffix,
+            *(f"!{name} {node}" for name, node in function.metadata.items()),
+        )
+
+    def instruction(self, instruction: Instruction) -> str:
+        text = f"{instruction.opcode} {instruction.flags} " if instruction.flags else instruction.opcode + " "
+        if instruction.is_call:
+            text = _words(instruction.detail.tail, text + self._call(instruction))
+        else:
+            text += self._operands(instruction)
+            if suffix := instruction.suffix:
+                text += suffix if suffix[0] == "," else " " + suffix
+        if instruction.type.kind != "void":
+            text = f"{self.value(instruction)} = {text}"
+        for name, node in instruction.metadata.items():
+            text += f", !{name} {node}"
+        return text.rstrip()
+
+    def _operands(self, instruction: Instruction) -> str:
+        opcode, operands, targets = instruction.opcode, instruction.operands, instruction.targets
+        if opcode in FLOAT_BINARY or opcode in INTEGER_BINARY:
+            return f"{self.typed(operands[0])}, {self.value(operands[1])}"
+        if opcode in ("icmp", "fcmp"):
+            return f"{instruction.detail} {self.typed(operands[0])}, {self.value(operands[1])}"
+        if opcode == "phi":
+            pairs = zip(operands, targets, strict=True)
+            return f"{instruction.type} " + ", ".join([f"[ {self.value(v)}, {self.value(b)} ]" for v, b in pairs])
+        listed = self.typed(*operands)
+        if opcode in CASTS:
+            return f"{listed} to {instruction.type}"
+        if opcode == "load":
+            return f"{instruction.type}, {listed}"
+        if opcode in ("getelementptr", "alloca"):
+            return f"{instruction.detail}, {listed}" if operands else instruction.detail.text
+        if opcode in ("extractvalue", "insertvalue"):
+            return ", ".join([listed, *map(str, instruction.detail)])
+        labels = [f"label {self.value(target)}" for target in targets]
+        if opcode == "br":
+            return ", ".join([listed, *labels] if operands else labels)
+        if opcode == "switch":
+            cases = " ".join([f"{self.typed(v)}, {label}" for v, label in zip(operands[1:], labels[1:], strict=True)])
+            return f"{self.typed(operands[0])}, {labels[0]} [ {cases} ]"
+        if opcode == "indirectbr":
+            return f"{listed}, [{', '.join(labels)}]"
+        if opcode == "va_arg":
+            return f"{listed}, {instruction.type}"
+        return listed or {"ret": "void", "landingpad": instruction.type.text}.get(opcode, "")
+
+    def _call(self, call: Instruction) -> str:
+        detail = call.detail
+        attributes = detail.argument_attributes or [""] * len(call.arguments)
+        arguments = [
+            _words(argument.type.text, attribute, self.value(argument))
+            for argument, attribute in zip(call.arguments, attributes, strict=True)
+        ]
+        text = f"{detail.function_type or call.type} {self.value(call.operands[0])}({', '.join(arguments)})"
+        bundles = detail.bundles.format(*map(self.value, detail.bundle_operands)) if call.origin is call else ""
+        ends = [f"{word} label {self.value(to)}" for word, to in zip(("to", "unwind"), call.targets, strict=False)]
+        return _words(text, call.suffix, bundles, *ends)
