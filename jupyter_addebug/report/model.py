@@ -1,6 +1,8 @@
 """The report that every route ends in."""
 
+import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from ..findings.diagnostic import Diagnostic
@@ -18,6 +20,16 @@ class Source:
     language: str
     first_line: int = 1
     label: str = ""
+    # The notebook's id for the cell that holds this text.
+    cell_id: str = ""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+
+    def line(self, number: int) -> str:
+        row = number - self.first_line
+        return self.lines[row] if 0 <= row < len(self.lines) else ""
 
 
 @dataclass
@@ -160,7 +172,7 @@ class TapeEntry:
     bytes: int | None = None
 
 
-@dataclass
+@dataclass(repr=False)
 class Report:
     """The outcome of `debug` or `explain`."""
 
@@ -190,3 +202,28 @@ class Report:
     def status(self) -> Literal["ok", "warning", "error"]:
         severities = {diagnostic.severity for diagnostic in self.diagnostics}
         return "error" if "error" in severities else "warning" if "warning" in severities else "ok"
+
+    # The modules that draw a report import this one, so they are imported on use.
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form that notebooks store and `--json` prints."""
+        from .stored import stored_report
+
+        return stored_report(self)
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """Writes the inspector and this report as one file that works offline."""
+        from .page import save_page
+
+        save_page([self.to_dict()], path)
+
+    def __repr__(self) -> str:
+        from .stored import stored_summary
+        from .text import report_text
+
+        return report_text(stored_summary(self))
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        from .bundle import mime_bundle
+
+        return mime_bundle(self.to_dict())

@@ -1,0 +1,127 @@
+"""The report as JSON. Notebooks keep this form, so it may only grow: see docs/report-format.md."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import metadata
+
+from ..findings.codes import TITLES
+from ..findings.diagnostic import Diagnostic
+from ..findings.spans import Span
+from .arrays import stored_value, stored_values
+from .detail import stored_detail, stored_stage
+from .model import Report
+from .packing import Json, number, pack, storable
+
+VERSION = 1
+MIME_TYPE = "application/vnd.addebug.report+json"
+LONGEST_TEXT = 4000
+
+
+def stored_report(report: Report) -> Json:
+    stored = stored_summary(report)
+    with _reporting_faults("The call graph", stored, report):
+        stored["detail"] = pack(stored_detail(report))
+    for stage in report.stages:
+        with _reporting_faults(f"The stage `{stage.key}`", stored, report):
+            stored["stages"].append({"key": stage.key, "title": stage.title, "content": pack(stored_stage(stage))})
+    return stored
+
+
+def stored_summary(report: Report) -> Json:
+    """A valid stored report without the packed parts."""
+    stored: Json = {
+        "version": VERSION,
+        "status": report.status,
+        "title": _text(report.title),
+        "kind": report.kind,
+        "language": report.language,
+        "mode": report.mode,
+        "engine": report.engine,
+        "value": None,
+        "gradient": None,
+        "diagnostics": [_diagnostic(diagnostic, report) for diagnostic in report.diagnostics],
+        "check": None,
+        "printed": _text(report.output) if report.kind == "run" else "",
+        "versions": dict(_versions()),
+        "detail": None,
+        "stages": [],
+    }
+    with _reporting_faults("The numbers", stored, report):
+        stored["value"] = stored_value(report.value)
+        stored["gradient"] = None if report.gradient is None else stored_values(report.gradient)
+        stored["check"] = _check(report)
+    return stored
+
+
+@contextmanager
+def _reporting_faults(part: str, stored: Json, report: Report) -> Iterator[None]:
+    """A part that cannot be stored costs only that part, never the findings."""
+    try:
+        yield
+    except Exception as error:
+        fault = Diagnostic(
+            "internal-error",
+            f"{part} could not be prepared for display: {type(error).__name__}: {error}",
+            "The other findings stand. Please report this, with the code that led to it.",
+            severity="warning",
+        )
+        stored["diagnostics"].append(_diagnostic(fault, report))
+        if stored["status"] == "ok":
+            stored["status"] = "warning"
+
+
+def _text(text: str) -> str:
+    if len(text) > LONGEST_TEXT:
+        half = LONGEST_TEXT // 2
+        text = f"{text[:half]} … {len(text) - LONGEST_TEXT:,} characters left out … {text[-half:]}"
+    return storable(text)
+
+
+def _location(span: Span | None, report: Report) -> Json | None:
+    if span is None:
+        return None
+    location: Json = {"file": _text(span.file), "line": span.line}
+    known: Json = {"column": span.column}
+    if source := report.sources.get(span.file):
+        known |= {"label": source.label, "cell": source.cell_id, "text": _text(source.line(span.line))}
+    return location | {key: value for key, value in known.items() if value}
+
+
+def _diagnostic(diagnostic: Diagnostic, report: Report) -> Json:
+    return {
+        "code": diagnostic.code,
+        "severity": diagnostic.severity,
+        "title": TITLES.get(diagnostic.code, diagnostic.code),
+        "message": _text(diagnostic.message),
+        "help": _text(diagnostic.help),
+        "location": _location(diagnostic.location, report),
+        "instruction": diagnostic.instruction and _text(diagnostic.instruction),
+        "uid": diagnostic.instruction_uid,
+        "path": [_text(name) for name in diagnostic.path],
+        "frames": [{"location": _location(frame.span, report), "user": frame.is_user} for frame in diagnostic.frames],
+        "details": [[_text(label), _text(text)] for label, text in diagnostic.details],
+        "related": [{"label": _text(label), "location": _location(span, report)} for label, span in diagnostic.related],
+    }
+
+
+def _check(report: Report) -> Json | None:
+    if report.check is None:
+        return None
+    points = [
+        {
+            "label": point.label,
+            "derivative": number(point.derivative),
+            "estimate": number(point.estimate),
+            "error": number(point.error),
+        }
+        for point in report.check.points
+    ]
+    return {"verdict": report.check.verdict, "summary": report.check.summary, "points": points}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = {name: metadata.version(name) for name in ("jupyter_addebug", "numba", "llvmlite", "numpy")}
+    return packages | {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
