@@ -1,1 +1,11 @@
 """A Jupyter debugger for automatic differentiation."""
+
+
+def load_ipython_extension(shell: object) -> None:
+    from .notebook.magics import load
+
+    load(shell)
+
+
+def _jupyter_labextension_paths() -> list[dict[str, str]]:
+    return [{"src": "labextension", "dest": "jupyter-addebug"}]

@@ -76,7 +76,7 @@ def stored_stage(stage: Stage) -> Json:
             type=repeating_column([note.type for note in notes]),
             activity=repeating_column([activity and _flags(activity) for activity in activities]),
             reason=repeating_column([activity and activity.reason for activity in activities]),
-            step=counting_column([activity and activity.step for activity in activities]),
+            step=counting_column([activity.step if activity else None for activity in activities]),
             noise=repeating_column([note.noise for note in notes]),
             values=repeating_column([note.values and _range(note.values) for note in notes]),
             adjoints=repeating_column([note.adjoints and _range(note.adjoints) for note in notes]),
@@ -93,7 +93,7 @@ def _span(span: Span | None) -> Json | None:
 def _span_columns(spans: Sequence[Span | None]) -> Json:
     return {
         "file": repeating_column([span and span.file for span in spans]),
-        "line": counting_column([span and span.line for span in spans]),
+        "line": counting_column([span.line if span else None for span in spans]),
     }
 
 

@@ -1,0 +1,1 @@
+"""What the magics and the command line share: options, the call and progress."""

@@ -1,0 +1,1 @@
+"""The magics, their widgets and the server endpoint of the paste box."""
