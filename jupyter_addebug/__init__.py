@@ -1,5 +1,9 @@
 """A Jupyter debugger for automatic differentiation."""
 
+from .enzyme import explain
+
+__all__ = ["explain"]
+
 
 def load_ipython_extension(shell: object) -> None:
     from .notebook.magics import load

@@ -1,1 +1,5 @@
-"""Enzyme's logs, and the real Enzyme."""
+"""The real Enzyme: the reader of its logs, and its driver."""
+
+from .logs.reader import explain
+
+__all__ = ["explain"]

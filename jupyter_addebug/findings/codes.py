@@ -20,4 +20,10 @@ TITLES: dict[str, str] = {
     "exception": "The code raised an exception",
     "crash": "The code crashed",
     "internal-error": "A fault in the tool, not in your code",
+    # Only logs have these.
+    "enzyme-setup": "Enzyme is not set up for this build",
+    "enzyme-warning": "Enzyme went on, with a caveat",
+    "enzyme-failed": "Enzyme failed, for a reason that this log does not settle",
+    "no-known-error": "No known Enzyme error in this text",
+    "log-shortened": "Part of the log is not shown",
 }

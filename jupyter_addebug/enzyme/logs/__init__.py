@@ -1,0 +1,1 @@
+"""Reads an error that Enzyme printed, and explains it."""

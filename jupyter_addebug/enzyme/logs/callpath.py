@@ -1,0 +1,109 @@
+"""Joins an error's traces into one chain of calls, without the compiler's own frames."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from ...findings.spans import Frame
+from .traces import LogFrame
+
+_ENTRY_POINT = re.compile(r"autodiff\w*|gradient!?|jacobian|hvp\w*!?|hessian|pullback|compile\w*|\w+Thunk")
+_THROWERS = {"julia_error", "throwerr", "emit_error", "macro expansion", "error", ""}
+_WRAPPER = re.compile(r"(?:diffe|augmented_|fwddiffe)\w*julia_.*wrap")
+_DEEPEST = 60
+
+
+@dataclass(frozen=True)
+class CallPath:
+    """`callers` lead to the call of Enzyme, and `differentiated` from there to the fault. Both are innermost first."""
+
+    differentiated: tuple[LogFrame, ...]
+    callers: tuple[LogFrame, ...]
+    # The part of Enzyme that raised the error, if the stack begins there.
+    raised_in: LogFrame | None = None
+    # Whether the log says where the failing instruction is, and not only what led to compiling it.
+    is_located: bool = False
+
+    def frames(self) -> tuple[Frame, ...]:
+        """Outermost first. A developed package counts as the user's when nothing nearer the fault is surely theirs."""
+        nearest = self.differentiated or self.callers
+        own = {"user"} if any(frame.origin == "user" for frame in nearest) else {"user", "developed"}
+        raiser = [self.raised_in] if self.raised_in and not self.is_located else []
+        chain = [*raiser, *self.differentiated, *self.callers]
+        frames = [Frame(frame.function, frame.span, frame.origin in own) for frame in _merge_repeats(chain)]
+        if len(frames) > _DEEPEST:
+            blamed = next((frame for frame in frames if frame.is_user), None)
+            middle = frames[_DEEPEST // 2 : -_DEEPEST // 2]
+            frames[_DEEPEST // 2 : -_DEEPEST // 2] = [blamed] if blamed and blamed in middle else []
+        return tuple(reversed(frames))
+
+
+def join_traces(inner: list[LogFrame], method: LogFrame | None, host: list[LogFrame]) -> CallPath:
+    """`inner` is the failing instruction's inlining chain, `method` the function that it was compiled into."""
+    first = next((frame for frame in host if frame.origin != "system"), None)
+    raised_in = None
+    if first and first.origin == "enzyme":
+        host = host[host.index(first) :]
+        if first.function not in ("julia_error", "throwerr"):
+            named = (frame for frame in host if frame.function not in _THROWERS)
+            raised_in = next((frame for frame in named if frame.origin == "enzyme"), None)
+        # That is where the compiled derivative is entered, so the fault lies in code that left no frame.
+        if raised_in and raised_in.function == "enzyme_call":
+            raised_in = None
+    running, callers = _split_at_entry(host)
+    if inner:
+        # For an error at run time the host's stack repeats the inlining chain, not always faithfully.
+        outermost = next((frame for frame in reversed(inner) if frame.span), inner[-1])
+        places = [(frame.function, frame.span) for frame in running]
+        if (outermost.function, outermost.span) in places:
+            running = running[places.index((outermost.function, outermost.span)) + 1 :]
+    if method and all(frame.function != method.function for frame in inner + running):
+        inner = [*inner, method]
+    return CallPath(tuple(_merge_repeats(inner + running)), tuple(callers), raised_in, is_located=bool(inner))
+
+
+def _split_at_entry(host: list[LogFrame]) -> tuple[list[LogFrame], list[LogFrame]]:
+    """The frames inside the derivative, and those from the call of Enzyme outwards."""
+    runs = [(is_tool, list(run)) for is_tool, run in groupby(host, lambda frame: frame.origin == "enzyme")]
+    kept: list[LogFrame] = []
+    entry = None
+    for index, (is_tool, run) in enumerate(runs):
+        if is_tool:
+            called = next((frame for frame in reversed(run) if _ENTRY_POINT.fullmatch(frame.function)), None)
+            dispatches = any(frame.function.startswith("runtime_") for frame in run)
+            if called and not (dispatches and called.function.endswith("Thunk")) and entry is None:
+                entry = len(kept)
+                kept.append(called)
+        elif index == 0 or any(frame.origin != "system" or _WRAPPER.match(frame.signature) for frame in run):
+            kept += run
+    if entry is None:
+        if any(is_tool for is_tool, _ in runs) or any(_WRAPPER.match(frame.signature) for frame in host):
+            return kept, []
+        return [], _without_outer_machinery(kept)
+    return kept[:entry], [frame for frame in _without_outer_machinery(kept[entry:]) if frame.origin != "system"]
+
+
+def _without_outer_machinery(frames: list[LogFrame]) -> list[LogFrame]:
+    """Beyond the user's outermost frame lie only the REPL, the test runner or the editor."""
+    own = [index for index, frame in enumerate(frames) if frame.origin in ("user", "developed")]
+    return frames[: own[-1] + 1] if own else frames
+
+
+def _merge_repeats(frames: list[LogFrame]) -> list[LogFrame]:
+    """A macro's frame belongs to the function around it, and a function that repeats is shown at its innermost line."""
+    merged: list[LogFrame] = []
+    macro = None
+    for frame in frames:
+        if frame.function in ("macro expansion", ""):
+            macro = macro or (frame if frame.origin == "user" and frame.span else None)
+            continue
+        if macro:
+            frame, macro = replace(macro, function=frame.function), None
+        # Enzyme's wrapper spells `step!` as `step_`.
+        if merged and _WRAPPER.match(frame.signature) and frame.function == re.sub(r"\W", "_", merged[-1].function):
+            continue
+        if not merged or merged[-1].function != frame.function:
+            merged.append(frame)
+        elif not merged[-1].span or (frame.span and frame.origin == "user" != merged[-1].origin):
+            merged[-1] = frame
+    return [*merged, macro] if macro else merged

@@ -1,0 +1,168 @@
+"""Gathers what a log shows about one error: its place, its calls, its language and its mode."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ...findings.spans import Span
+from ...report.model import Source
+from .callpath import CallPath, join_traces
+from .fragments import is_instruction, without_type_attributes
+from .incidents import Incident
+from .kinds import Facts
+from .origins import function_name, origin_of
+from .traces import LogFrame, method_frame, mlir_frames
+
+_PLACE = re.compile(r"((?:[A-Za-z]:)?[^\s:][^:]*+):(\d{1,9}):(?:(\d{1,9}):)? ")
+_RUST_PLACE = re.compile(r"\s*+--> (.+):(\d{1,9}):(\d{1,9})$")
+_IN_FUNCTION = re.compile(r"in function (\S+) ")
+_METHOD = re.compile(r"(?:Failure within method:|execution failed within|^within(?= MethodInstance))\s*+(.*)")
+_SIGNATURE = re.compile(r"\s*+[^\s\[@]\S*\(.*\)$")
+_CARET = re.compile(r"\s*+(?:\| *+)?~*+\^[~^]*+(?: .*)?$")
+_LANGUAGES = (
+    ("julia", r"\.jl\b|REPL\[|julia_|\bi?jl_|Stacktrace:|addrspace\(10\)|Enzyme (?:compilation|execution)|ERROR: "
+              r"|Enzyme[A-Z]\w+(?:Error|Exception)|autodiff\("),
+    ("rust", r"\.rs\b|17h[0-9a-f]{16}E|_RN[vC]|rustc|autodiff (?:feature|backend)"),
+    ("fortran", r"\.[fF](?:90|95|03|08)?:\d|_Q[MP][a-z]|_FortranA|flang"),
+    ("c", r"\.c:\d"),
+    ("c++", r"\.(?:cpp|cc|cxx|cu|h|hpp):\d|_Z[N\d]|__enzyme_|clang|: Enzyme: "),
+)  # fmt: skip
+_FRONT_ENDS = {"julia": "julia", "rust": "rust", "fortran": "native", "c": "native", "c++": "native"}
+# The first match decides, and the message comes before the stack: the innermost derivative is the one that failed.
+_MODE = re.compile(
+    r"(?P<forward>forward mode deriv|\(forward\)|in forward mode|Forward-Mode|(?<!augmented )forward for i?jl_"
+    r"|CreateForwardDiff|ForwardMode(?:\{|Thunk)|fwddiff|_fwd\b"
+    r"|ForwardRuleReturn|forward custom rule|[Ff]orward pass custom|matching forward\()"
+    r"|(?P<reverse>[Aa]ugmented(?: forward|_julia|_primal|Rule|Primal|Forward)|[Rr]everse(?: pass|Mode\{|Rule|-mode)"
+    r"|\((?:reverse|augmented)\)|in reverse mode|reverse for i?jl_|matching reverse\(|custom reverse"
+    r"|PrimalAndGradient|AdjointThunk|diffe(?:julia|_Z|_R)|_(?:rev|augfwd)\b|autodiff_thunk"
+    r"|__enzyme_autodiff (?:primal|missing)|Duplicated Returns|automatic pullback)"
+)
+_SPLIT_MODE = {"autodiff_thunk", "autodiff_deferred_thunk"}
+_LONGEST_LINE = 3000
+_MESSAGE_LINES = 120
+_LINES_AFTER_MARK = 10
+
+
+@dataclass
+class Evidence:
+    facts: Facts
+    path: CallPath
+    # A method that the message prints outside its traces and does not label: for a rule's error, the rule.
+    printed_method: LogFrame | None
+    # The source line that a compiler quoted, by file.
+    sources: dict[str, Source]
+
+
+def gather(incident: Incident, lines: list[str], mentions_enzyme: bool) -> Evidence:
+    message = _message_lines(incident, lines)
+    header = "" if incident.header_line is None else lines[incident.header_line][:_LONGEST_LINE]
+    host = next((trace.frames for trace in incident.traces if trace.is_host), [])
+    inner = next((trace.frames for trace in incident.traces if not trace.is_host), [])
+    symbol = match[1].strip('"') if (match := _IN_FUNCTION.search(header)) else ""
+    compiler_frames = _compiler_frames(incident, lines, symbol)
+    path = join_traces(inner or compiler_frames, _labelled_method(message), host)
+    text = "\n".join(message)
+    stack = "".join(f"{frame.signature[:200]} {frame.span}\n" for frame in (inner + host)[:200])
+    body = "\n".join([text, stack, *(line[:300] for line in lines[incident.start : incident.end][:200])])
+    # In a thread the prose around an error may be about any language, so it counts last.
+    language = _language(text + "\n" + stack) or _language(body)
+    mode = match.lastgroup or "" if (match := _MODE.search(text) or _MODE.search(stack)) else ""
+    raised_in = path.raised_in
+    facts = {
+        "text": text,
+        "body": body,
+        "header": incident.header[:_LONGEST_LINE],
+        "earlier_error": incident.earlier_header[:_LONGEST_LINE],
+        "enzyme": "yes" if mentions_enzyme else "",
+        "failed": "yes" if incident.hits or any(frame.origin == "enzyme" for frame in host) else "",
+        "language": language,
+        "frontend": _FRONT_ENDS.get(language, ""),
+        "mode": "split" if mode != "forward" and any(frame.function in _SPLIT_MODE for frame in host) else mode,
+        "stack": "".join(f"{frame.function}\n" for frame in host),
+        "innermost": "".join(f"{f.function} {f.span.file}\n" for f in path.differentiated[:8] if f.span),
+        "in_symbol": symbol,
+        "raised_in": raised_in.function if raised_in else "",
+        "raised_at": str(raised_in.span) if raised_in and raised_in.span else "",
+        "entry_point": path.callers[0].function if path.callers and path.callers[0].origin == "enzyme" else "",
+    }
+    return Evidence(facts, path, _unlabelled_method(message), _quoted_source(incident, lines, compiler_frames))
+
+
+def _message_lines(incident: Incident, lines: list[str]) -> list[str]:
+    """The error's own words: the lines near its marks and those that label a value, without the IR between them."""
+    marked = sorted({index for indexes in incident.hits.values() for index in indexes[:8]})
+    near = {index + step for index in [incident.start, *marked] for step in range(_LINES_AFTER_MARK)}
+    in_traces = {index for trace in incident.traces for index in range(trace.start, trace.end)}
+    message = []
+    for index in range(incident.start, incident.end):
+        line = lines[index]
+        if not line or index in in_traces:
+            continue
+        if (
+            index in near
+            or index - 1 in in_traces
+            or re.match(r"\s*+(?:\w+ = |Failure |within |Hint|@ |\S+\(.*\)$)", line)
+        ):
+            message.append(without_type_attributes(line)[:_LONGEST_LINE])
+    if len(message) > _MESSAGE_LINES:
+        message[_MESSAGE_LINES // 2 : -_MESSAGE_LINES // 2] = []
+    # Indented as a test set indents them, lines would not match at their start.
+    return [line if is_instruction(line) or "value=" in line else line.lstrip() for line in message]
+
+
+def _language(text: str) -> str:
+    return next((language for language, pattern in _LANGUAGES if re.search(pattern, text)), "")
+
+
+def _compiler_frames(incident: Incident, lines: list[str], symbol: str) -> list[LogFrame]:
+    """The place that clang, lld, opt, flang, rustc or MLIR gives with a message."""
+    if incident.header_line is None:
+        return []
+    line = lines[incident.header_line]
+    if "loc(" in line[:200]:
+        return mlir_frames(line.partition("error: ")[0][: 20 * _LONGEST_LINE])
+    following = next(filter(None, lines[incident.header_line + 1 : incident.header_line + 3]), "")
+    line = line[:_LONGEST_LINE].strip()
+    place = (
+        _PLACE.match(line)
+        or _PLACE.match(incident.header[:_LONGEST_LINE])
+        or _RUST_PLACE.match(following[:_LONGEST_LINE])
+    )
+    name = function_name(symbol) if symbol else ""
+    if not place or int(place[2]) == 0:
+        return [LogFrame(name, None, "user")] if name else []
+    span = Span(place[1], int(place[2]), int(place[3] or 0))
+    return [LogFrame(name or re.split(r"[/\\]", span.file)[-1], span, origin_of(span.file))]
+
+
+def _quoted_source(incident: Incident, lines: list[str], frames: list[LogFrame]) -> dict[str, Source]:
+    if len(frames) != 1 or not (span := frames[0].span):
+        return {}
+    nearby = lines[incident.start : min(incident.end, incident.start + _LINES_AFTER_MARK)]
+    for line, following in pairwise(nearby):
+        if _CARET.match(following):
+            text = re.sub(r"^\s*+\d+ \| ?", "", line[:_LONGEST_LINE])
+            return {span.file: Source(text, _language(f"{span} "), first_line=span.line)}
+    return {}
+
+
+def _labelled_method(message: list[str]) -> LogFrame | None:
+    for index, line in enumerate(message):
+        if match := _METHOD.search(line):
+            rest = [
+                *filter(None, [match[1].removeprefix("MethodInstance for ")]),
+                *message[index + 1 : index + 3],
+                "",
+                "",
+            ]
+            if _SIGNATURE.match(rest[0]):
+                return method_frame(rest[0], rest[1])
+    return None
+
+
+def _unlabelled_method(message: list[str]) -> LogFrame | None:
+    for line, following in pairwise(message):
+        if following.startswith("@ ") and _SIGNATURE.match(line):
+            return method_frame(line, following)
+    return None

@@ -1,0 +1,63 @@
+"""Whose code a stack frame is in."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+from ...findings.symbols import readable_name
+
+# "developed" is a package checked out under .julia/dev, which may be the user's own or someone else's.
+Origin = Literal["user", "developed", "package", "system", "enzyme"]
+
+_TOOLS = r"(?:Enzyme|EnzymeCore|GPUCompiler|LLVM|Reactant|ReactantCore)"
+_TOOL_MODULE = re.compile(rf"{_TOOLS}(?:\.|$)")
+_SYSTEM_MODULE = re.compile(r"(?:Base|Core)(?:\.|$)")
+_PATHS: tuple[tuple[Origin, re.Pattern[str]], ...] = (
+    (
+        "enzyme",
+        re.compile(rf"/{_TOOLS}(?:\.jl|/\w{{5}})?/(?:src|lib|ext)/|/enzyme/Enzyme/|lib(?:Enzyme|Reactant|LLVM)"),
+    ),
+    ("user", re.compile(r"(?:^|/)(?:REPL|In)\[\d+\]|^<source>$")),
+    (
+        "package",
+        re.compile(r"/packages/\w+/\w{5}/|\.julia/(?:artifacts|compiled)/|/\.cargo/|/(?:site-packages|_deps)/"),
+    ),
+    ("developed", re.compile(r"\.julia/dev/")),
+    (
+        "system",
+        re.compile(
+            # Julia prints its own files relative to Base, and a user's with their whole path.
+            r"^(?![/~]|\w:|\.\./).*\.jl$|^(?:\./)?(?:none|<missing>)$|/stdlib/v\d|/share/julia/|/julialang/"
+            r"|^/usr/(?:local/)?(?:include|lib|bin)|/include/c\+\+/|/lib/(?:clang|gcc)/|/Eigen/src/|\.sdk/usr/"
+            r"|^/rustc/|(?:^|/)library/(?:core|std|alloc)/|\.(?:so[.\d]*|dylib|dll)$"
+        ),
+    ),
+)
+_GENERATED = re.compile(
+    r"(?:preprocess_|(?:fake)?augmented_(?=julia|_)|(?:fwd)?diffe\d{0,3}(?=julia|_)|nofree_|fixgradient_)+"
+)
+
+
+@lru_cache(maxsize=4096)
+def origin_of(path: str, module: str = "") -> Origin:
+    if _TOOL_MODULE.match(module):
+        return "enzyme"
+    if _SYSTEM_MODULE.match(module):
+        return "system"
+    path = path.replace("\\", "/")
+    origin: Origin = next((whose for whose, pattern in _PATHS if pattern.search(path)), "user")
+    # A script's functions are in Main, and so is the `include` that runs it.
+    in_main = module.partition(".")[0] == "Main" and not path.endswith(("sysimg.jl", "client.jl", "Base.jl"))
+    return "user" if in_main and origin == "system" else origin
+
+
+def primal_symbol(symbol: str) -> str:
+    """The symbol of the function from which Enzyme made this copy or derivative."""
+    match = _GENERATED.match(symbol)
+    return (symbol[match.end() :] if match else symbol) or symbol
+
+
+def function_name(symbol: str) -> str:
+    name = readable_name(primal_symbol(symbol))
+    # Julia's anonymous function `#17` is `_17` in a symbol.
+    return "#" + name[1:] if re.fullmatch(r"_\d+", name) else name

@@ -1,0 +1,99 @@
+"""Undoes what terminals, CI services, loggers and Markdown do to a log."""
+
+import codecs
+import html
+import re
+
+from ...findings.diagnostic import DiagnosedError, Diagnostic
+
+MAX_SIZE = 32_000_000
+MAX_LINES = 1_000_000
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# The escape character may have been spelt out, or replaced by a stand-in, on its way through a browser.
+_TERMINAL_CODE = re.compile(
+    r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)"
+    r"|(?:␛|\ufffd|\^\[|\\e|\\033|\\x1b|\\u001b)\[[0-9;]{0,40}[mK]"
+)
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\x85\u200b\u2028\u2029\ufeff\ud800-\udfff]")
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+_DATE_AND_TIME = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
+_PREFIX = re.compile(
+    rf"""(?:[ \t]{{0,16}}(?:
+        (?:[^\t]{{1,200}}\t[^\t]{{1,200}}\t)?{_DATE_AND_TIME}  # `gh run view --log` puts the job and step first
+      | \[(?:{_DATE_AND_TIME}|{_CLOCK})\] | {_CLOCK}(?=[ ]|$)
+      | [>┌│└] | (?:\#|//)(?=[ ]|$) | \#\#\[\w+\] | \[(?:build|cmake|stderr|stdout)\]
+      | \#\d+[ ]\d+\.\d+(?=[ ]|$) | From[ ]worker[ ]\d+: | \d{{1,3}}>
+    )[ ]?){{1,12}}""",
+    re.VERBOSE,
+)
+_MARKUP = re.compile(r"(?:```+|~~~+)(?:[ ]?[\w+-]{1,20}[ \t]{0,8}$)?|</?(?:details|summary|pre|code)>", re.MULTILINE)
+_ESCAPED_LOG = re.compile(r"\\n(?: {1,3}[%\[]|Stacktrace:|define |Current scope| at context)")
+_ESCAPE = re.compile(r'\\([nt"$\\])')
+_NARROWEST_TERMINAL = 72
+
+
+def decode(log: str | bytes) -> str:
+    """The log as text. Refuses one that is too large, before any work is done on it."""
+    if len(log) > MAX_SIZE:
+        raise _too_large(f"{len(log) / 1e6:,.1f} MB", f"{MAX_SIZE // 10**6} MB")
+    if isinstance(log, str):
+        return log
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if log.startswith(mark):
+            return log.decode(encoding, "replace")
+    head = log[:2000]
+    if head.count(0) > len(head) // 4:
+        return log.decode("utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be", "replace")
+    try:
+        return log.decode()
+    except UnicodeDecodeError:
+        # A cut or a stray byte spoils a character or two of UTF-8; a legacy code page has no valid ones at all.
+        text = log.decode(errors="replace")
+        return log.decode("cp1252", "replace") if text.replace("\ufffd", "").isascii() else text
+
+
+def clean_lines(text: str) -> list[str]:
+    """The lines as Enzyme printed them, though they may still be indented."""
+    text = _TERMINAL_CODE.sub("", text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = _INVISIBLE.sub("", text).replace("\xa0", " ")
+    if re.search("&(?:lt|gt|quot|#39|#x27);", text):
+        text = re.sub(r"&(?:lt|gt|quot|amp|#39|#x27);", lambda match: html.unescape(match[0]), text)
+    if _ESCAPED_LOG.search(text):
+        text = "\n".join(_unescape(line) if _ESCAPED_LOG.search(line) else line for line in text.split("\n"))
+    if (count := text.count("\n")) > MAX_LINES:
+        raise _too_large(f"{count:,} lines", f"{MAX_LINES:,} lines")
+    lines = _unwrap(_MARKUP.sub("", text).split("\n"))
+    return [(line[prefix.end() :] if (prefix := _PREFIX.match(line)) else line).rstrip() for line in lines]
+
+
+def _unescape(line: str) -> str:
+    return _ESCAPE.sub(lambda match: {"n": "\n", "t": "\t"}.get(match[1], match[1]), line)
+
+
+def _unwrap(lines: list[str]) -> list[str]:
+    """Joins lines that a terminal broke at its edge, which shows as many different lines of the greatest length."""
+    width = max(map(len, lines))
+    if width < _NARROWEST_TERMINAL:
+        return lines
+    full = {line for line in lines if len(line) == width}
+    nearly_full = {line for line in lines if width - 8 <= len(line) < width}
+    # Repeated messages differ only in their numbers, and share their beginning.
+    if len({re.sub(r"\d", "", line[:24]) for line in full}) < 3 or len(full) <= len(nearly_full):
+        return lines
+    return "".join(line if len(line) == width else line + "\n" for line in lines).split("\n")
+
+
+def _too_large(size: str, limit: str) -> DiagnosedError:
+    return DiagnosedError(
+        Diagnostic(
+            "bad-call",
+            f"The log has {size}, and the limit is {limit}.",
+            help="Keep the part from the first `ERROR:` or `error:` line to the end of its stack traces.",
+        )
+    )

@@ -1,0 +1,83 @@
+"""From a pasted log to a report."""
+
+from ...findings.diagnostic import DiagnosedError, Diagnostic
+from ...findings.spans import Frame
+from ...report.model import Report
+from .analyses import find_analyses
+from .callpath import join_traces
+from .dumps import choose_dumps, dumped_symbols
+from .findings import MOST_OF_ONE_KIND, diagnose
+from .fragments import find_fragments
+from .incidents import find_incidents
+from .paste import clean_lines, decode
+from .picture import Picture, frames_from_ir
+from .traces import Trace, find_traces
+
+_TITLE = "Enzyme log"
+_MOST_STORED = 200_000
+
+
+def explain(text: str | bytes) -> Report:
+    """Explains the Enzyme errors in a log, or in a whole thread that holds one. Bytes may be UTF-8 or UTF-16."""
+    if not isinstance(text, str | bytes):
+        raise TypeError(f"explain takes the log's text, as str or bytes, not {type(text).__name__}")
+    try:
+        lines = clean_lines(decode(text))
+    except DiagnosedError as refusal:
+        return Report(_TITLE, list(refusal.diagnostics), kind="log")
+    traces, fragments = find_traces(lines), find_fragments(lines)
+    incidents = find_incidents(lines, traces)
+    findings, unread = diagnose(incidents, lines, dumped_symbols(incidents, fragments))
+    dumps, is_cut = choose_dumps(findings, fragments, find_analyses(lines))
+    for dump in dumps:
+        for finding, failing in dump.errors:
+            finding.frames = frames_from_ir(finding, dump, failing)
+
+    report = Report(_TITLE, kind="log", engine="enzyme", output=_stored_log(lines))
+    picture = Picture()
+    for finding in findings:
+        picture.add_path(finding.frames)
+        report.sources = finding.evidence.sources | report.sources
+        report.language = report.language or finding.facts["language"]
+        report.mode = report.mode or finding.facts["mode"]
+    if not findings:
+        report.diagnostics.append(_nothing_known(traces, bool(dumps), bool(report.output)))
+        picture.add_path(report.diagnostics[0].frames, is_error=False)
+    for dump in dumps:
+        picture.add_dump(dump)
+    picture.mark_callers()
+    report.diagnostics += [finding.diagnostic(picture.uids.get(id(finding))) for finding in findings]
+    report.diagnostics += _omissions(unread, is_cut)
+    report.functions = list(picture.functions.values())
+    report.entry = picture.entry
+    report.stages = [picture.stage] if dumps else []
+    return report
+
+
+def _stored_log(lines: list[str]) -> str:
+    text = "\n".join(lines).strip()
+    return text if len(text) <= _MOST_STORED else f"{text[: _MOST_STORED // 2]}\n[…]\n{text[-_MOST_STORED // 2 :]}"
+
+
+def _nothing_known(traces: list[Trace], has_ir: bool, has_text: bool) -> Diagnostic:
+    frames: tuple[Frame, ...] = ()
+    if traces:
+        inner, host = ([], traces[0].frames) if traces[0].is_host else (traces[0].frames, [])
+        frames = join_traces(inner, None, host).frames()
+    held = " and ".join(["a stack trace"] * bool(frames) + ["LLVM IR"] * has_ir)
+    message = "This text holds no known Enzyme error." if has_text else "The log is empty."
+    return Diagnostic(
+        "no-known-error",
+        f"{message} It does hold {held}, shown here." if held else message,
+        help="Paste the whole output, from the first `ERROR:` or `error:` line to the end of the last stack trace. "
+        "If a gradient is wrong and Enzyme prints nothing, look for constant memory used as scratch space, "
+        "and for shadows that were not zeroed or that overlap.",
+        severity="note",
+        frames=frames,
+    )
+
+
+def _omissions(unread: int, is_cut: bool) -> list[Diagnostic]:
+    messages = [f"{unread:,} more messages are not shown: the limit is {MOST_OF_ONE_KIND} of a kind."] * bool(unread)
+    messages += ["The IR is too long to show whole; the part nearest each error is kept."] * is_cut
+    return [Diagnostic("log-shortened", message, severity="note") for message in messages]

@@ -1,0 +1,151 @@
+"""Finds stack traces: Julia's numbered ones, those it prints on a crash, and MLIR's nested locations."""
+
+import re
+from dataclasses import dataclass, field
+
+from ...findings.spans import Span
+from .origins import Origin, function_name, origin_of
+
+_NUMBERED = re.compile(r"\s*+\[(\d{1,6})\](?: +(.*))?$")
+_PLACE_LINE = re.compile(r"\s*+@ +(.+)")
+_MODULE = re.compile(r'([^\W\d]\w*+(?:\.(?:var"[^"]*+"|\w++))*+) +(?=\S)')
+_CRASH_FRAME = re.compile(
+    r"\s*+(macro expansion|top-level scope|\S++) at (.+(?::-?\d+(?: \[inlined\])?|\(unknown line\)))$"
+)
+_MLIR_FRAME = re.compile(r'(?:"([^"]{1,2000})"\()?"([^"]{1,500})":(\d{1,9}):(\d{1,9})')
+_REPEATS = re.compile(r" \(repeats \d+ times\)$")
+# Room for an elision, or a line of other output, inside one trace.
+_LONGEST_GAP = 5
+_LONGEST_PLACE = 1000
+
+
+@dataclass(frozen=True)
+class LogFrame:
+    function: str
+    span: Span | None
+    origin: Origin
+    # As printed, with any argument types.
+    signature: str = ""
+    # Printed with a module, argument types or `[inlined]`, which only the running program's stack has.
+    is_detailed: bool = False
+
+
+@dataclass
+class Trace:
+    """Frames, innermost first, on the lines from `start` to `end`, end excluded."""
+
+    start: int
+    end: int
+    frames: list[LogFrame] = field(default_factory=list)
+
+    @property
+    def is_host(self) -> bool:
+        """Whether this is the program's stack, and not the inlining chain of the failing instruction."""
+        return any(frame.is_detailed or frame.function == "top-level scope" for frame in self.frames)
+
+
+def find_traces(lines: list[str]) -> list[Trace]:
+    return sorted(_numbered_traces(lines) + _crash_traces(lines), key=lambda trace: trace.start)
+
+
+def mlir_frames(line: str) -> list[LogFrame]:
+    """The frames of `loc(callsite(A at callsite(B at C)))`."""
+    return [
+        LogFrame(
+            _julia_name(name).partition("/")[0] or name or file, Span(file, int(row), int(column)), origin_of(file)
+        )
+        for name, file, row, column in _MLIR_FRAME.findall(line)
+    ]
+
+
+def method_frame(signature: str, following_line: str) -> LogFrame:
+    """A method that is printed outside any trace, perhaps with its place on the next line."""
+    place = _PLACE_LINE.match(following_line)
+    qualified, _, arguments = signature.strip().partition("(")
+    module, _, name = qualified.rpartition(".")
+    if place:
+        return _frame(f"{name}({arguments}", place[1])
+    origin = origin_of("", module) if module else "package"
+    return LogFrame(_julia_name(f"{name}({arguments}"), None, origin, signature)
+
+
+def _numbered_traces(lines: list[str]) -> list[Trace]:
+    traces: list[Trace] = []
+    previous = 0
+    for index, line in enumerate(lines):
+        if not (match := _NUMBERED.match(line)):
+            continue
+        number, signature = int(match[1]), match[2] or ""
+        continues = bool(traces) and number > previous and index - traces[-1].end <= _LONGEST_GAP
+        signature, place, end = _signature_and_place(signature, lines, index)
+        if not place and not (continues and number == previous + 1) and "Stacktrace" not in lines[index - 1]:
+            continue
+        if not continues:
+            traces.append(Trace(index, end))
+        traces[-1].frames.append(_frame(signature, place))
+        traces[-1].end = end
+        previous = number
+    return traces
+
+
+def _signature_and_place(signature: str, lines: list[str], index: int) -> tuple[str, str, int]:
+    """Also gives the index of the line after the frame."""
+    for separator in (" @ ", " at "):
+        name, found, place = signature.rpartition(separator)
+        if found and re.search(r":-?\d", place):
+            return name.strip(), place, index + 1
+    for after in range(index + 1, min(index + 4, len(lines))):
+        if match := _PLACE_LINE.match(lines[after]):
+            return signature, match[1], after + 1
+        if _NUMBERED.match(lines[after]):
+            break
+    return signature, "", index + 1
+
+
+def _crash_traces(lines: list[str]) -> list[Trace]:
+    traces: list[Trace] = []
+    last_signal = -1
+    for index, line in enumerate(lines):
+        if line.startswith(("signal ", "in expression starting")):
+            last_signal = index
+        elif " at " in line and (match := _CRASH_FRAME.match(line)):
+            if not traces or index - traces[-1].end > _LONGEST_GAP or last_signal >= traces[-1].end:
+                traces.append(Trace(index, index))
+            frame = _frame(match[1], match[2])
+            # Julia's own C files are named without a folder in some builds.
+            is_runtime = frame.origin == "user" and not (frame.span and not frame.span.file.endswith((".c", ".h")))
+            origin = "system" if is_runtime else frame.origin
+            traces[-1].frames.append(LogFrame(frame.function, frame.span, origin, match[1], is_detailed=True))
+            traces[-1].end = index + 1
+    # A lone line of this shape may be a sentence.
+    return [trace for trace in traces if len(trace.frames) > 1]
+
+
+def _frame(signature: str, place: str) -> LogFrame:
+    signature = _REPEATS.sub("", signature)
+    place, inlined, _ = place[:_LONGEST_PLACE].removesuffix(" (unknown line)").partition(" [inlined]")
+    module = ""
+    if match := _MODULE.match(place):
+        module, place = match[1], place[match.end() :]
+    file, line = place, 0
+    if match := re.fullmatch(r"(.+):(-?\d{1,9})", place):
+        file, line = match[1], int(match[2])
+    return LogFrame(
+        _julia_name(signature),
+        Span(file.removeprefix("./"), line) if line > 0 else None,
+        origin_of(file, module) if file else "package",
+        signature,
+        is_detailed=bool(module or inlined or signature.endswith(")")),
+    )
+
+
+def _julia_name(signature: str) -> str:
+    signature = signature[:_LONGEST_PLACE]
+    if callable_object := re.match(r'\(\w*::(?:\w+\.)*+(?:var"([^"]*)"|(\w+))', signature):
+        name = callable_object[1] or callable_object[2] or ""
+    else:
+        name = signature.partition("(")[0].strip().removeprefix('var"').removesuffix('"')
+    # The body of a function with keywords, or a named closure, is `#name#12`; an anonymous one is `#3#4`.
+    if match := re.fullmatch(r"#([^#]+)#\d+", name):
+        return "#" + match[1] if match[1].isdigit() else match[1]
+    return function_name(name)

@@ -1,0 +1,97 @@
+import re
+from pathlib import Path
+
+import pytest
+from support.enzyme_logs import CONSTRUCTED, LOGS
+
+from jupyter_addebug.enzyme import explain
+from jupyter_addebug.enzyme.logs.kinds import all_kinds
+from jupyter_addebug.findings.codes import TITLES
+
+
+def wording(diagnostic):
+    return " ".join([diagnostic.message, diagnostic.help, diagnostic.instruction or "", *diagnostic.path])
+
+
+@pytest.mark.parametrize("name", CONSTRUCTED)
+def test_constructed_log(name):
+    sample = CONSTRUCTED[name]
+    report = explain(sample.text)
+    [diagnostic] = report.diagnostics
+    assert diagnostic.code == sample.code
+    assert str(diagnostic.location).endswith(sample.location) if sample.location else diagnostic.location is None
+    assert report.mode == sample.mode
+    assert [words for words in sample.words if words not in wording(diagnostic)] == []
+    assert diagnostic.help
+    assert "${" not in wording(diagnostic)
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "location", "words"),
+    [
+        ("bit-trick-mask", "float-bit-ops", "bit_trick_mask.cpp:5", "%and = and i64"),
+        ("cannot-deduce-memcpy", "unknown-type", "cannot_deduce_memcpy.cpp:3", "llvm.memcpy"),
+        ("custom-gradient-signature", "rule-mismatch", "custom_gradient_signature.cpp:7", "`cube`"),
+        ("global-no-shadow", "no-shadow", "global_no_shadow.cpp:3", "`scratch`"),
+        ("illegal-arg-cast", "bad-call", "illegal_arg_cast.cpp:3", "is `i32`, where `double` is needed"),
+        ("illegal-type-union", "type-conflict", "illegal_type_union.cpp:6", "pointer to (float at byte 0)"),
+        ("mismatched-activity", "mixed-activity", "mismatched_activity.cpp:5", "silently wrong"),
+        ("no-derivative-nested", "no-derivative", "no_derivative_nested.cpp:4", "`solver_step`"),
+        ("too-few-args", "bad-call", "too_few_args.cpp:3", "takes 2, and the call gives 1"),
+        ("unknown-intrinsic", "no-derivative", "unknown_intrinsic.cpp:5", "`llvm.x86.sse.rsqrt.ps`"),
+    ],
+)
+def test_real_clang_log(name, code, location, words):
+    [diagnostic] = explain(LOGS[f"clang-{name}"]).diagnostics
+    assert (diagnostic.code, str(diagnostic.location)) == (code, location)
+    assert words in wording(diagnostic)
+
+
+def test_every_kind_has_a_sample_a_title_and_a_row_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs" / "enzyme-logs.md").read_text(encoding="utf-8")
+    assert {kind.name for kind in all_kinds()} == {sample.kind for sample in CONSTRUCTED.values()}
+    for kind in all_kinds():
+        assert {kind.code, *(case.get("code", kind.code) for case in kind.case)} <= TITLES.keys()
+        assert f"`{kind.name}`" in manual
+
+
+def test_a_compiler_warning_stays_a_warning():
+    assert explain(LOGS["clang-mismatched-activity"]).status == "warning"
+    assert explain(LOGS["activity-2023"]).status == "error"
+
+
+def test_fixes_are_those_of_the_logs_language():
+    julia, cpp = (explain(LOGS[name]).diagnostics[0].help for name in ("activity-2023", "clang-mismatched-activity"))
+    assert "set_runtime_activity" in julia and "enzyme_runtime_activity" not in julia
+    assert "enzyme_runtime_activity" in cpp and "Duplicated" not in cpp
+    unknown = explain("No reverse pass found for solve").diagnostics[0].help
+    assert "In Julia: " in unknown and "In C, C++ or Fortran: " in unknown
+
+
+def test_a_failed_printer_gives_the_hidden_error_first():
+    log = re.sub("AssertionError: false", "task switch not allowed from inside staged", LOGS["rule-assertion"])
+    assert [diagnostic.code for diagnostic in explain(log).diagnostics] == ["rule-mismatch", "internal-error"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Why is my gradient zero with Enzyme?",
+        "Traceback (most recent call last):\nAssertionError: false",
+        "signal (11): Segmentation fault\nfoo at /home/u/a.jl:3\nbar at /home/u/a.jl:9",
+        "a.cpp:3:1: error: expected ';' after expression",
+        "error: `break` can not be used in a closure",
+        "ERROR: MethodError: no method matching reverse(::Int64)",
+        "ERROR: task switch not allowed from inside gc finalizer",
+        "using Enzyme\nERROR: AssertionError: n > 0\nStacktrace:\n [1] f(n::Int64)\n   @ Main ./REPL[1]:1",
+    ],
+)
+def test_other_text_gets_no_kind(text):
+    assert [(each.code, each.severity) for each in explain(text).diagnostics] == [("no-known-error", "note")]
+
+
+def test_unknown_text_still_shows_its_frames_and_ir():
+    report = explain("%2 = fadd double %0, %1\nStacktrace:\n [1] inner\n   @ ./REPL[1]:2\n [2] outer\n   @ ./REPL[2]:5")
+    assert report.diagnostics[0].path == ["outer", "inner"]
+    assert "%2 = fadd" in report.stages[0].text
+    assert all(node.state != "failing" for node in report.functions)
