@@ -1,0 +1,33 @@
+"""Python and NumPy to LLVM IR, through a private Numba target. Numba is imported on first use."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..program import Direction, Program
+from ..structure import Structure
+
+
+def lower(
+    function: Callable[..., Any],
+    arguments: dict[str, Structure],
+    *,
+    directions: tuple[Direction, ...] = ("reverse",),
+    boundscheck: bool = True,
+    ignore_rules: frozenset[str] = frozenset(),
+) -> Program:
+    """Compiles `function`, or raises DiagnosedError with every fault found.
+
+    `arguments` has each parameter in signature order, with `*args` as a tuple and `**kwargs` as a dict.
+    `directions` lists the derivatives that will be taken, innermost first. The functions named in `ignore_rules`
+    are differentiated through their bodies.
+    """
+    from . import driver
+
+    return driver.lower(function, arguments, directions, boundscheck, ignore_rules)
+
+
+def warm_up() -> None:
+    """Pays the start-up cost and lowers the commonest NumPy functions. Safe to call from any thread."""
+    from . import driver
+
+    driver.warm_up()

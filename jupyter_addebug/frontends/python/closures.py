@@ -1,0 +1,88 @@
+"""Lambdas, inner functions and comprehensions as values that carry the variables they capture.
+
+A closure is built afresh wherever its name is used, so it sees each captured variable's value at that moment.
+"""
+
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+from numba.core import ir, ir_utils
+
+from .tidying import assignments, definition, operation, temporary, used_variables
+
+
+class InnerFunction:
+    """The code of a closure. Calling it with the captured values, then the defaults, makes the closure."""
+
+    def __init__(self, code: CodeType, namespace: dict[str, Any], default_count: int) -> None:
+        cells = tuple(CellType() for _ in code.co_freevars)
+        self.function = FunctionType(code, namespace, closure=cells)
+        self.defaulted = code.co_varnames[code.co_argcount - default_count : code.co_argcount]
+
+
+def convert(func_ir: ir.FunctionIR) -> None:
+    func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+    makers = [statement for statement in assignments(func_ir) if operation(statement) == "make_function"]
+    if makers:
+        _Converter(func_ir, makers).run()
+
+
+class _Converter:
+    def __init__(self, func_ir: ir.FunctionIR, makers: list[ir.Assign]) -> None:
+        self._func_ir = func_ir
+        self._inner: dict[int, tuple[InnerFunction, list[Any]]] = {}
+        for maker in makers:
+            defaults = self._defaults(maker.value)
+            inner = InnerFunction(maker.value.code, func_ir.func_id.func.__globals__, len(defaults))
+            self._inner[id(maker.value)] = inner, defaults
+
+    def _defaults(self, maker: ir.Expr) -> list[Any]:
+        if not isinstance(maker.defaults, ir.Var):
+            return list(maker.defaults or ())
+        source = definition(self._func_ir, maker.defaults)
+        return [ir.Const(value, maker.loc) for value in source.value] if isinstance(source, ir.Const) else source.items
+
+    def _maker_of(self, name: str) -> ir.Expr | None:
+        source = definition(self._func_ir, name)
+        return source if id(source) in self._inner else None
+
+    def run(self) -> None:
+        for block in self._func_ir.blocks.values():
+            body: list[ir.Stmt] = []
+            for statement in block.body:
+                is_assignment = isinstance(statement, ir.Assign)
+                if is_assignment and self._maker_of(statement.target.name):
+                    continue
+                if operation(statement) == "make_function":
+                    statement.value = self._build(block, body, statement.value, ())
+                elif built := {
+                    variable.name: self._build(block, body, maker, ())
+                    for variable in used_variables(statement)
+                    if (maker := self._maker_of(variable.name))
+                }:
+                    ir_utils.replace_vars_stmt(statement, built)
+                body.append(statement)
+            block.body = body
+
+    def _build(self, block: ir.Block, body: list[ir.Stmt], maker: ir.Expr, building: tuple[int, ...]) -> ir.Var:
+        inner, defaults = self._inner[id(maker)]
+        loc = maker.loc
+        values = []
+        for name in maker.code.co_freevars:
+            captured = self._maker_of(name)
+            if captured is None:
+                values.append(block.scope.get_or_define(name, loc))
+            elif captured is maker or id(captured) in building:
+                values.append(temporary(block, body, ir.Global(name, Recursion(captured is maker), loc), loc))
+            else:
+                values.append(self._build(block, body, captured, (*building, id(maker))))
+        values += [value if isinstance(value, ir.Var) else temporary(block, body, value, loc) for value in defaults]
+        function = temporary(block, body, ir.Global(maker.code.co_name, inner, loc), loc)
+        return temporary(block, body, ir.Expr.call(function, values, (), loc), loc)
+
+
+class Recursion:
+    """Stands for a captured function that is still being built: the closure itself, or one that captures it."""
+
+    def __init__(self, is_direct: bool) -> None:
+        self.is_direct = is_direct

@@ -1,0 +1,140 @@
+"""The types of the Python objects that compiled code refers to."""
+
+import functools
+import inspect
+from collections import OrderedDict
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.core import types
+from numba.core.registry import CPUDispatcher
+from numba.np import numpy_support
+
+from .closures import InnerFunction
+from .custom_rules import RuledFunction
+from .foreign import ForeignRoutine, is_foreign
+from .routines import PythonRoutine, Routine
+from .ruled import RuledRoutine
+from .value_types import Callee, Fields, Static, tuple_of
+
+_OWN_PACKAGE = __name__.rpartition(".")[0]
+# How many of the user's functions stay compiled.
+_MOST_ROUTINES = 512
+
+
+class Routines:
+    """Finds the routine for a callable. A routine that has read anything since changed is replaced."""
+
+    def __init__(self) -> None:
+        self._library: dict[int, tuple[Any, Routine]] = {}
+        self._user: OrderedDict[int, tuple[Any, Routine]] = OrderedDict()
+        self._is_fresh: dict[Routine, bool] = {}
+
+    def begin(self) -> None:
+        """Starts a compilation, during which nothing changes."""
+        self._is_fresh.clear()
+        while len(self._user) > _MOST_ROUTINES:
+            self._user.popitem(last=False)
+
+    def _holds(self, routine: Routine) -> bool:
+        if routine not in self._is_fresh:
+            self._is_fresh[routine] = not routine.watches.changed()
+        return self._is_fresh[routine]
+
+    def find(self, function: Any) -> Routine:
+        if known := self._library.get(id(function)):
+            return known[1]
+        known = self._user.get(id(function))
+        if known and all(map(self._holds, known[1].reachable())):
+            self._user.move_to_end(id(function))
+            routine = known[1]
+        else:
+            routine = _new_routine(function)
+            self._is_fresh[routine] = True
+            (self._user if routine.is_user else self._library)[id(function)] = function, routine
+        if Routine.typing_stack and routine.is_user:
+            Routine.typing_stack[-1].routine.uses.add(routine)
+        return routine
+
+
+routines = Routines()
+
+
+def _new_routine(function: Any) -> Routine:
+    if isinstance(function, InnerFunction):
+        return PythonRoutine(function.function, is_user=True, lifted=True)
+    if isinstance(function, RuledFunction):
+        return RuledRoutine(function, is_user=not is_library(function.jvp or function.bwd or function.fun))
+    if is_foreign(function):
+        return ForeignRoutine(function)
+    return PythonRoutine(function, is_user=not is_library(function))
+
+
+def _package(value: Any) -> str:
+    namespace = getattr(value, "__globals__", None)
+    return str(namespace.get("__name__") if namespace else getattr(value, "__module__", ""))
+
+
+def is_library(function: Any) -> bool:
+    return _package(function).startswith(("numba.", _OWN_PACKAGE))
+
+
+def carried_values(value: Any) -> tuple[Any, list[Any], dict[str, Any]]:
+    """The plain function behind a callable, and the arguments that the callable adds."""
+    if isinstance(value, CPUDispatcher):
+        return value.py_func, [], {}
+    if isinstance(value, functools.partial):
+        function, leading, keywords = carried_values(value.func)
+        return function, [*leading, *value.args], keywords | value.keywords
+    if isinstance(value, MethodType):
+        function, leading, keywords = carried_values(value.__func__)
+        return function, [*leading, value.__self__], keywords
+    if isinstance(value, RuledFunction) or is_foreign(value) or isinstance(value, type | FunctionType):
+        return value, [], {}
+    call = inspect.getattr_static(type(value), "__call__", None)
+    if isinstance(call, FunctionType) and _is_compilable(call):
+        return call, [value], {}
+    # Decorators such as `functools.cache` change nothing about the result.
+    if type(value).__name__ == "_lru_cache_wrapper":
+        return carried_values(value.__wrapped__)
+    return value, [], {}
+
+
+def _is_compilable(function: Any) -> bool:
+    if isinstance(function, FunctionType):
+        return _package(function).partition(".")[0] not in ("numpy", "scipy", "jax", "torch", "pandas", "random")
+    return isinstance(function, RuledFunction) or is_foreign(function)
+
+
+def as_array(value: Any) -> np.ndarray | None:
+    """The array that stands for an array or a list of numbers."""
+    if type(value) is list and value and all(isinstance(item, int | float | complex | np.number) for item in value):
+        return np.array(value)
+    is_plain = isinstance(value, np.ndarray) and not isinstance(value, np.matrix | np.ma.MaskedArray)
+    return value if is_plain and value.dtype.kind in "biufc" else None
+
+
+def type_of(context: Any, value: Any) -> types.Type | None:
+    """None leaves the value to Numba."""
+    if (array := as_array(value)) is not None:
+        dtype = numpy_support.from_dtype(array.dtype.newbyteorder("="))
+        return types.Array(dtype, array.ndim, "C", readonly=True) if array.ndim else dtype
+    if isinstance(value, tuple | list):
+        cls = type(value) if hasattr(value, "_fields") else None
+        return tuple_of(map(context.constant_type, value), cls)
+    if type(value) is dict and all(isinstance(key, str) for key in value):
+        return Fields(dict, tuple(value), tuple(map(context.constant_type, value.values())))
+    if isinstance(value, np.ndarray | set | dict):
+        return Static(value)
+    if isinstance(value, ModuleType | type) or not callable(value):
+        return None
+    function, leading, keywords = carried_values(value)
+    if not _is_compilable(function):
+        return None
+    carried = [Static(item) if item is value else context.constant_type(item) for item in leading]
+    carried += map(context.constant_type, keywords.values())
+    if Routine.typing_stack:
+        for item in (*leading, *keywords.values()):
+            Routine.typing_stack[-1].routine.watches.contents(item)
+    return Callee(routines.find(function), tuple(carried), tuple(keywords))

@@ -1,0 +1,98 @@
+"""The front end's stages, put together."""
+
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...findings.diagnostic import DiagnosedError
+from ...findings.spans import Frame, Span
+from ..program import Direction, Program
+from ..structure import Structure
+from . import entry
+from .constants import routines
+from .faults import Faults, Refusal, called_from, distinct
+from .linking import Linker
+from .routines import Routine, Specialisation
+from .target import compiling, target
+from .value_types import Callee, members_of
+
+# These register what they define.
+for _module in ("lowering.arrays", "lowering.objects", "lowering.scalars", "numpy_library"):
+    importlib.import_module(f".{_module}", __package__)
+
+
+def lower(
+    function: Callable[..., Any],
+    arguments: dict[str, Structure],
+    directions: tuple[Direction, ...],
+    boundscheck: bool,
+    ignore_rules: frozenset[str],
+) -> Program:
+    with compiling():
+        routines.begin()
+        # The entry reads the function and its static arguments as any caller would.
+        caller = Routine("entry", inspect.Signature(), is_user=True)
+        Routine.typing_stack.append(Specialisation(caller, ()))
+        try:
+            program, unit = _type_entry(function, arguments)
+            linker = Linker(target.target_context, program, directions, boundscheck, ignore_rules)
+            linker.link(unit)
+        except Faults as faults:
+            raise DiagnosedError(*faults.diagnostics) from faults
+        except Refusal as refusal:
+            raise DiagnosedError(called_from(_frames_of(function), refusal.diagnostic)) from None
+        finally:
+            Routine.typing_stack.pop()
+    if linker.faults:
+        raise DiagnosedError(*distinct(linker.faults))
+    for routine in list(caller.reachable())[1:]:
+        caller.watches.include(routine.watches)
+    program.is_stale = caller.watches.changed
+    return program
+
+
+def _frames_of(function: Any) -> tuple[Frame, ...]:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return (Frame(code.co_name, Span(code.co_filename, code.co_firstlineno)),) if code else ()
+
+
+def _type_entry(function: Any, arguments: dict[str, Structure]) -> tuple[Program, Any]:
+    context = target.typing_context
+    callee = context.resolve_value_type(function)
+    if not isinstance(callee, Callee):
+        name = getattr(function, "__name__", type(function).__name__)
+        help = f"Wrap it in a function of your own, such as `lambda x: {name}(x)`."
+        raise Refusal(f"`{name}` is not a Python function.", help, "bad-call")
+    kinds, faults = {}, []
+    for name, structure in arguments.items():
+        try:
+            kinds[name] = entry.argument_type(context, name, structure)
+        except Refusal as refusal:
+            faults.append(called_from(_frames_of(function), refusal.diagnostic))
+    if faults:
+        raise Faults(*faults)
+    positional, keywords = entry.spread(function, kinds, lambda _, ty: members_of(ty))
+    result = entry.result_structure(
+        callee.routine.name, callee.get_call_type(context, positional, keywords).return_type
+    )
+    program = Program("", "python", "", {}, arguments, result, {})
+    return program, entry.lower_entry(target.target_context, function, arguments, kinds)
+
+
+def warm_up() -> None:
+    vector, matrix = Structure("array", "float64", 1), Structure("array", "float64", 2)
+    namespace: dict[str, Any] = {"np": np}
+    exec(_WARM_UP, namespace)
+    lower(namespace["common"], {"x": vector, "a": matrix}, ("reverse",), True, frozenset())
+
+
+_WARM_UP = """
+def common(x, a):
+    total = np.max(x) + np.min(x) + x.sum() + np.sum(a, axis=0)[0] + np.sum(a[:, 1:], axis=1)[0]
+    for i in range(len(x)):
+        total += abs(x[i]) ** 2 + max(x[i], 0.0) / (i + 1.0) - np.sign(x[i])
+    return total + np.sum(np.log(np.exp(a @ x) + 1.0))
+"""

@@ -1,0 +1,147 @@
+"""Gathers the units that an entry reaches into one module with readable names."""
+
+import linecache
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from ...findings.diagnostic import Diagnostic
+from ...findings.spans import Frame
+from ..program import Direction, FunctionInfo, Program
+from .faults import Faults, Refusal, called_from
+from .foreign import ForeignRoutine
+from .lowering.function import lower_function
+from .lowering.units import BOUNDS_CHECK, Unit
+from .routines import PythonRoutine, Specialisation
+from .symbols import LIBM_NAMES, is_reserved, outside_symbol
+
+_SYMBOL = re.compile(r'@"?((?:unit|array)\.\d+|numba_\w+)"?')
+_BOUNDS_BRANCH = re.compile(rf'br i1 %"{re.escape(BOUNDS_CHECK)}[.\d]*"')
+_COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<setcomp>", "<dictcomp>")
+
+
+@dataclass
+class Linker:
+    context: Any
+    program: Program
+    directions: tuple[Direction, ...]
+    boundscheck: bool
+    ignore_rules: frozenset[str]
+    faults: list[Diagnostic] = field(default_factory=list)
+    _names: dict[Any, str] = field(default_factory=dict)
+    _texts: list[str] = field(default_factory=list)
+
+    def link(self, entry: Unit) -> None:
+        self._add(entry, {}, (), None)
+        if self.faults:
+            return
+        modules = [llvm.parse_assembly(text) for text in self._texts]
+        module = modules[0]
+        for other in modules[1:]:
+            module.link_in(other)
+        module.triple, module.data_layout = llvm.get_process_triple(), str(self.context.target_data)
+        module.name = self.program.main
+        module.verify()
+        self.program.text = str(module)
+
+    def _new_name(self, key: Any, wanted: str) -> str:
+        wanted = re.sub(r"[^A-Za-z0-9_.]", "", wanted) or "function"
+        taken, name, count = set(self._names.values()), wanted, 0
+        while name in taken or is_reserved(name):
+            count += 1
+            name = f"{wanted}.{count}"
+        self._names[key] = name
+        return name
+
+    def _add(self, unit: Unit, renames: dict[str, str], frames: tuple[Frame, ...], caller: str | None) -> None:
+        """`caller` is the unit's Python name if it is the user's."""
+        position = len(self._texts)
+        self._texts.append("")
+
+        def frames_at(span: Any) -> tuple[Frame, ...]:
+            return (*frames, Frame(caller, span)) if caller else frames
+
+        for symbol, (form, span) in unit.calls.items():
+            renames[symbol] = self._function(form, frames_at(span))
+        for symbol, (name, array) in unit.arrays.items():
+            renames[symbol] = self._names.get(symbol) or self._new_name(symbol, name)
+            self.program.symbols[renames[symbol]] = array.ctypes.data
+            self.program.keep_alive.append(array)
+        for symbol, span in unit.externals.items():
+            try:
+                if address := outside_symbol(symbol):
+                    self.program.symbols[symbol] = address
+            except Refusal as refusal:
+                self.faults.append(called_from(frames_at(span), refusal.diagnostic))
+        self.program.failures.update(unit.failures)
+        text = _SYMBOL.sub(lambda m: f"@{renames.get(m[1]) or LIBM_NAMES.get(m[1], m[1])}", unit.text)
+        self._texts[position] = text if self.boundscheck else _BOUNDS_BRANCH.sub("br i1 false", text)
+
+    def _function(self, form: Specialisation, frames: tuple[Frame, ...]) -> str:
+        routine = form.routine
+        if isinstance(routine, ForeignRoutine):
+            return self._foreign(routine)
+        if form in self._names:
+            return self._names[form]
+        assert isinstance(routine, PythonRoutine)
+        is_separate = routine.is_user and routine.name not in _COMPREHENSIONS
+        name = self._new_name(form, routine.name if is_separate else f"library.{routine.name}")
+        try:
+            form.unit = form.unit or self._lower(form)
+        except Faults as faults:
+            self.faults += [called_from(frames, diagnostic) for diagnostic in faults.diagnostics]
+            return name
+        if routine.is_user:
+            if lines := linecache.getlines(routine.span.file, routine.py_func.__globals__):
+                self.program.sources[routine.span.file] = "".join(lines)
+            else:
+                self.program.sources.setdefault(routine.span.file, "")
+        if is_separate:
+            self.program.functions[name] = _describe(routine, form)
+            self.program.main = self.program.main or name
+        self._add(form.unit, {form.symbol: name}, frames, routine.name if routine.is_user else None)
+        return name
+
+    def _lower(self, form: Specialisation) -> Unit:
+        if form.typed is None:
+            # An earlier try was cut short, after it had changed the typed IR.
+            form.routine.infer(form)
+        try:
+            unit = lower_function(self.context, form)
+        finally:
+            form.typed = None
+        if not form.routine.is_user:
+            unit.text = _simplified(unit.text, str(self.context.target_data))
+        return unit
+
+    def _foreign(self, routine: ForeignRoutine) -> str:
+        if routine not in self._names:
+            name = self._new_name(routine, routine.name)
+            self.program.symbols[name] = routine.address
+            self.program.keep_alive.append(routine.function)
+            self.program.functions[name] = FunctionInfo(routine.name, "external")
+        return self._names[routine]
+
+
+def _describe(routine: PythonRoutine, form: Specialisation) -> FunctionInfo:
+    last_line = max((end for _, end, _, _ in routine.py_func.__code__.co_positions() if end), default=routine.span.line)
+    return FunctionInfo(routine.name, "user", routine.span, last_line, form.unit.variable_types, len(form.arguments))
+
+
+@cache
+def _machine() -> Any:
+    return llvm.Target.from_default_triple().create_target_machine()
+
+
+def _simplified(text: str, data_layout: str) -> str:
+    """Library code is shrunk once, so that no later compilation has to."""
+    module = llvm.parse_assembly(text)
+    module.data_layout = data_layout
+    passes = llvm.create_new_module_pass_manager()
+    for name in ("sroa", "simplify_cfg", "dead_code_elimination", "global_dead_code_eliminate"):
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(module, llvm.create_pass_builder(_machine(), llvm.create_pipeline_tuning_options(speed_level=0)))
+    return re.sub(r"^target .*$", "", str(module), flags=re.MULTILINE)

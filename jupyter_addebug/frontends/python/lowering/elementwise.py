@@ -1,0 +1,279 @@
+"""Loops that compute an array expression into a new array, into part of an old one, or into a sum."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.np import ufunc_db
+
+from ...program import Failure
+from ..faults import Refusal
+from ..natives import Native, native
+from ..value_types import with_article
+from . import indexing
+from .builder import I64, POINTER, Builder, known_integer
+from .kernels import IN_PLACE, OPERATORS, element_type, kernel
+from .units import raise_if
+from .views import View, fresh_array, is_numeric, is_numeric_array, item_size
+
+_NO_BROADCAST = Failure(ValueError, "operands could not be broadcast together: one axis has lengths {0} and {1}")
+_NO_FIT = Failure(ValueError, "could not broadcast an axis of length {0} into one of length {1}")
+
+Operand = tuple[types.Type, ir.Value]
+
+
+@dataclass
+class Expression:
+    """`compute` makes one element from one element of each operand."""
+
+    context: Any
+    builder: Builder
+    operands: list[Operand]
+    dtype: types.Type
+    compute: Callable[[list[ir.Value]], ir.Value]
+
+    def __post_init__(self) -> None:
+        self.arrays = {
+            position: View.of(self.context, self.builder, ty, value)
+            for position, (ty, value) in enumerate(self.operands)
+            if isinstance(ty, types.Array)
+        }
+        self.ndim = max((array.type.ndim for array in self.arrays.values()), default=0)
+
+    @classmethod
+    def of(cls, context: Any, builder: Builder, operand: Operand) -> "Expression":
+        return cls(context, builder, [operand], element_type(operand[0]), lambda elements: elements[0])
+
+    def broadcast_shape(self) -> list[ir.Value]:
+        builder = self.builder
+        shape = [I64(1)] * self.ndim
+        for array in self.arrays.values():
+            for axis, length in enumerate(array.shape, self.ndim - array.type.ndim):
+                if known_integer(shape[axis]) == 1:
+                    shape[axis] = length
+                elif length is not shape[axis] and known_integer(length) != 1:
+                    so_far = shape[axis]
+                    shape[axis] = builder.select(builder.icmp_signed("==", so_far, I64(1)), length, so_far)
+                    raise_if(builder, _misfit(builder, length, shape[axis]), _NO_BROADCAST, so_far, length)
+        return shape
+
+    def each(self, shape: list[ir.Value], target: View | None, use: Callable[[ir.Value, Any], None]) -> None:
+        """Calls `use(element, its address in target)` inside loops over `shape`."""
+        builder = self.builder
+        views = [*self.arrays.values(), *([target] if target else [])]
+        if not all(view.type.layout == "C" and view.type.ndim == len(shape) for view in views):
+            return self._nested(shape, target, use)
+        pairs = [pair for view in views for pair in zip(view.shape, shape, strict=True) if pair[0] is not pair[1]]
+        if not pairs:
+            return self._flat(shape, target, use)
+        if any(known_integer(length) == 1 for length, _ in pairs):
+            return self._nested(shape, target, use)
+        flat, nested, end = map(builder.append_basic_block, ("same.shape", "broadcast", "computed"))
+        is_same = builder.all_of([builder.icmp_signed("==", *pair) for pair in pairs])
+        builder.cbranch(is_same, flat, nested).set_weights([2000, 1])
+        for block, loop in ((flat, self._flat), (nested, self._nested)):
+            builder.position_at_end(block)
+            loop(shape, target, use)
+            builder.branch(end)
+        builder.position_at_end(end)
+
+    def _element(self, address_in: Callable[[View], ir.Value]) -> ir.Value:
+        loaded = {position: array.load(address_in(array)) for position, array in self.arrays.items()}
+        return self.compute([loaded.get(position, value) for position, (_, value) in enumerate(self.operands)])
+
+    def _flat(self, shape: list[ir.Value], target: View | None, use: Callable[..., None]) -> None:
+        with self.builder.loops([self.builder.product(shape)]) as (index,):
+            use(self._element(lambda array: array.flat_address(index)), target and target.flat_address(index))
+
+    def _nested(self, shape: list[ir.Value], target: View | None, use: Callable[..., None]) -> None:
+        builder = self.builder
+
+        def address_in(array: View) -> ir.Value:
+            # An array that is assigned may have spare leading axes, of length one.
+            own = [I64(0)] * (array.type.ndim - len(shape))
+            for length, full, index in list(zip(array.shape[::-1], shape[::-1], indices[::-1], strict=False))[::-1]:
+                if length is not full:
+                    is_single = known_integer(length) == 1
+                    index = (
+                        I64(0)
+                        if is_single
+                        else builder.select(builder.icmp_signed("==", length, I64(1)), I64(0), index)
+                    )
+                own.append(index)
+            return array.address(own)
+
+        with builder.loops(shape) as indices:
+            use(self._element(address_in), target and target.address(indices))
+
+    def to_array(self) -> View:
+        shape = self.broadcast_shape()
+        result = View.allocate(self.context, self.builder, fresh_array(self.dtype, self.ndim), shape)
+        self.each(shape, result, result.store)
+        return result
+
+    def to_value(self) -> ir.Value:
+        """A new array, or a number if no operand has an axis."""
+        return self.to_array().value() if self.ndim else self._element(lambda array: array.data)
+
+    def total(self, is_mean: bool) -> ir.Value:
+        """The sum or mean of floats. float32 is added up in float64, which is at least as exact as NumPy's way."""
+        context, builder, shape = self.context, self.builder, self.broadcast_shape()
+        total = builder.variable(ir.DoubleType(), "sum", ir.DoubleType()(0.0))
+
+        def add(element: ir.Value, _: Any) -> None:
+            wide = context.cast(builder, element, self.dtype, types.float64)
+            builder.store(builder.fadd(builder.load(total), wide, "sum"), total)
+
+        self.each(shape, None, add)
+        result = builder.load(total)
+        if is_mean:
+            result = builder.fdiv(result, builder.sitofp(builder.product(shape), result.type), "mean")
+        return context.cast(builder, result, types.float64, self.dtype)
+
+    def assign_to(self, target: View) -> None:
+        """Gives what NumPy gives: the whole expression is read before any of it is written."""
+        context, builder = self.context, self.builder
+        for array in self.arrays.values():
+            wanted = ([I64(1)] * array.type.ndim + target.shape)[len(target.shape) :]
+            for length, full in zip(array.shape, wanted, strict=True):
+                if length is not full and known_integer(length) != 1:
+                    raise_if(builder, _misfit(builder, length, full), _NO_FIT, length, full)
+
+        def store(element: ir.Value, address: ir.Value) -> None:
+            target.store(context.cast(builder, element, self.dtype, target.type.dtype), address)
+
+        hazards = [_overlaps(array, target) for array in self.arrays.values() if not _is_same_view(array, target)]
+        if not hazards:
+            return self.each(target.shape, target, store)
+        is_safe = builder.all_of([builder.not_(hazard) for hazard in hazards])
+        direct, buffered, end = map(builder.append_basic_block, ("disjoint", "overlapping", "assigned"))
+        builder.cbranch(is_safe, direct, buffered).set_weights([2000, 1])
+        builder.position_at_end(direct)
+        self.each(target.shape, target, store)
+        builder.branch(end)
+        builder.position_at_end(buffered)
+        buffer = View.allocate(context, builder, fresh_array(self.dtype, target.type.ndim), target.shape)
+        self._nested(target.shape, buffer, buffer.store)
+        with builder.loops(target.shape) as indices:
+            store(buffer.load(buffer.address(indices)), target.address(indices))
+        buffer.release()
+        builder.branch(end)
+        builder.position_at_end(end)
+
+
+def _misfit(builder: Builder, length: ir.Value, full: ir.Value) -> ir.Value:
+    return builder.and_(builder.icmp_signed("!=", length, full), builder.icmp_signed("!=", length, I64(1)))
+
+
+def _is_same_view(one: View, other: View) -> bool:
+    """Whether each element is read only just before it is itself written."""
+    return one.data is other.data and one.type == other.type and one.type.layout == "C" and one.shape == other.shape
+
+
+def _extent(array: View) -> tuple[ir.Value, ir.Value]:
+    builder = array.builder
+    start = builder.bitcast(array.data, POINTER)
+    if array.type.layout != "A":
+        return start, builder.bitcast(array.flat_address(array.size), POINTER)
+    low, high = I64(0), I64(item_size(array.type.dtype))
+    for length, stride in zip(array.shape, array.strides, strict=True):
+        reach = builder.mul(builder.sub(length, I64(1)), stride)
+        low, high = builder.plus(low, builder.smaller(reach, I64(0))), builder.plus(high, builder.larger(reach, I64(0)))
+    return builder.gep(start, [low]), builder.gep(start, [high])
+
+
+def _overlaps(one: View, other: View) -> ir.Value:
+    builder = one.builder
+    (low, high), (other_low, other_high) = _extent(one), _extent(other)
+    return builder.and_(builder.icmp_unsigned("<", low, other_high), builder.icmp_unsigned("<", other_low, high))
+
+
+def result_type(dtype: types.Type, operands: tuple[types.Type, ...]) -> types.Type:
+    ndim = max((ty.ndim for ty in operands if isinstance(ty, types.Array)), default=0)
+    return fresh_array(dtype, ndim) if ndim else dtype
+
+
+def _expression(context: Any, builder: Builder, element: Native, kinds: Any, values: Any) -> Expression:
+    operands = list(zip(kinds, values, strict=True))
+    return Expression(context, builder, operands, element.result, lambda row: element.emit(context, builder, *row))
+
+
+def _apply(function: Any, *operands: types.Type) -> Native | None:
+    if function in OPERATORS and not any(isinstance(operand, types.Array) for operand in operands):
+        return None
+    if element := kernel(function, operands):
+        return Native(
+            result_type(element.result, operands),
+            lambda context, builder, *values: _expression(context, builder, element, operands, values).to_value(),
+        )
+    return None
+
+
+def _check_storable(value: types.Type, target: types.Array, is_in_place: bool) -> None:
+    loses_imaginary = isinstance(value, types.Complex) and not isinstance(target.dtype, types.Complex)
+    loses_fraction = is_in_place and isinstance(value, types.Float) and isinstance(target.dtype, types.Integer)
+    if loses_imaginary or loses_fraction:
+        help = f"Create the array with `dtype=np.{value}`."
+        raise Refusal(
+            f"{with_article(value).capitalize()} does not fit in {with_article(target)}.", help, "type-conflict"
+        )
+    if not target.mutable:
+        help = "Pass the array in as an argument, or write to a `.copy()` of it."
+        raise Refusal("This array comes from outside the function and cannot be written.", help)
+
+
+def _apply_in_place(function: Any, target: types.Type, other: types.Type) -> Native | None:
+    element = kernel(function, (target, other))
+    if not element:
+        return None
+    if not isinstance(target, types.Array):
+        return _apply(function, target, other)
+    _check_storable(element.result, target, is_in_place=True)
+
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        expression = _expression(context, builder, element, (target, other), values)
+        expression.assign_to(expression.arrays[0])
+        context.nrt.incref(builder, target, values[0])
+        return values[0]
+
+    return Native(target, emit)
+
+
+@native(operator.setitem)
+def _setitem(array: types.Type, index: types.Type, value: types.Type) -> Native | None:
+    part = indexing.indexed_type(array, index)
+    if part is None or not (is_numeric(value) or is_numeric_array(value)):
+        return None
+    _check_storable(element_type(value), array, is_in_place=False)
+
+    def emit(context: Any, builder: Builder, array_value: ir.Value, index_value: ir.Value, item: ir.Value) -> ir.Value:
+        target = indexing.select(View.of(context, builder, array, array_value), index, index_value)
+        if is_numeric(part) and is_numeric(value):
+            target.store(context.cast(builder, item, value, array.dtype), target.data)
+        else:
+            Expression.of(context, builder, (value, item)).assign_to(target)
+        return context.get_dummy_value()
+
+    return Native(types.none, emit)
+
+
+def _total(is_mean: bool, array: types.Type) -> Native | None:
+    if not (is_numeric_array(array) and isinstance(array.dtype, types.Float)):
+        return None
+    return Native(array.dtype, lambda c, builder, value: Expression.of(c, builder, (array, value)).total(is_mean))
+
+
+def register(function: Any) -> None:
+    native(function)(lambda *operands: _apply(function, *operands))
+
+
+for _function in (*OPERATORS, *ufunc_db.get_ufuncs()):
+    register(_function)
+for _in_place, _function in IN_PLACE.items():
+    native(_in_place)(lambda target, other, function=_function: _apply_in_place(function, target, other))
+native(np.sum)(lambda array: _total(False, array))
+native(np.mean)(lambda array: _total(True, array))

@@ -1,0 +1,241 @@
+"""Lowers one typed Python function."""
+
+import contextlib
+from collections import Counter
+from types import SimpleNamespace
+from typing import Any
+
+from llvmlite import ir as llvm
+from numba.core import analysis, debuginfo, ir, lowering, postproc, typed_passes, types
+
+from ....findings.spans import Frame
+from .. import natives
+from ..explaining import reason
+from ..faults import Faults, Refusal, called_from, span_of
+from ..routines import Specialisation
+from ..tidying import assignments
+from ..value_types import Callee, Fields, Static, describe
+from . import convention, fusion, iteration
+from .labels import LineTable, block_names
+from .ownership import Ownership
+from .signs import non_negative_variables
+from .units import Unit, UnitModule
+
+
+def lower_function(context: Any, form: Specialisation) -> Unit:
+    typed = form.typed
+    func_ir = typed_passes.PreLowerStripPhis()._strip_phi_nodes(typed.func_ir)
+    fusion.fuse(func_ir, typed.typemap)
+    postproc.PostProcessor(func_ir).run(emit_dels=True)
+    lowerer = _Lowerer(context, form, func_ir)
+    context.enable_boundscheck = form.routine.is_user
+    lowerer.lower()
+    lowerer.module.unit.text = str(lowerer.module)
+    return lowerer.module.unit
+
+
+class _Lowerer(lowering.Lower):
+    def __init__(self, context: Any, form: Specialisation, func_ir: ir.FunctionIR) -> None:
+        # Numba's own constructor would import the function's module by name, for an environment that is not needed.
+        self.context, self.form, self.func_ir, self.blocks = context, form, func_ir, func_ir.blocks
+        typemap = self._typemap = form.typed.typemap
+        self.fndesc = SimpleNamespace(typemap=typemap, calltypes=form.typed.calltypes, restype=form.result)
+        self.generator_info, self._loc_notify_registry = None, []
+        self.debuginfo = debuginfo.DummyDIBuilder(None, None, None, None)
+        self.module = UnitModule()
+        self.builder, self.fnargs = convention.define(context, self.module, form, func_ir.arg_names)
+        routine: Any = form.routine
+        self._lines = LineTable(self.builder.function, routine.name, routine.span) if routine.is_user else None
+        self._cfg = analysis.compute_cfg_from_blocks(self.blocks)
+        loop_blocks = {label for loop in self._cfg.loops().values() for label in loop.body}
+        manager = context.data_model_manager
+        self._ownership = Ownership(func_ir, typemap, loop_blocks, lambda ty: manager[ty].contains_nrt_meminfo())
+        self._non_negative = non_negative_variables(func_ir, typemap)
+        self._direct = self._find_direct_variables()
+        self._values: dict[str, llvm.Value] = {}
+        self._slots: dict[str, list[llvm.Value]] = {}
+        self._next_items: dict[str, iteration.Step] = {}
+
+    def _find_direct_variables(self) -> set[str]:
+        """The variables that need no stack slot: their one assignment comes before every use."""
+        counts = Counter(statement.target.name for statement in assignments(self.func_ir))
+        direct = {name for name, count in counts.items() if count == 1} - set(self._ownership.pinned)
+        direct -= self.func_ir.variable_lifetime.livemap[min(self.blocks)]
+        for block in self.blocks.values():
+            assigned = set()
+            for statement in block.body:
+                if isinstance(statement, ir.Assign):
+                    assigned.add(statement.target.name)
+                elif isinstance(statement, ir.Del) and statement.value in self._ownership.owned - assigned:
+                    direct.discard(statement.value)
+        return direct
+
+    def lower(self) -> None:
+        names, builder = block_names(self.blocks, self._cfg), self.builder
+        self.blkmap = {label: builder.append_basic_block(names[label]) for label in sorted(self.blocks)}
+        builder.branch(self.blkmap[min(self.blocks)])
+        ordered = [builder.function.blocks[0]]
+        added: dict[int, list[llvm.Block]] = {}
+        for label in self._cfg.topo_order():
+            count = len(builder.function.blocks)
+            builder.position_at_end(self.blkmap[label])
+            for statement in self.blocks[label].body:
+                self._lower_statement(statement)
+            added[label] = builder.function.blocks[count:]
+        builder.function.blocks = ordered + [b for label in self.blkmap for b in (self.blkmap[label], *added[label])]
+        shown = self.module.unit.variable_types
+        for name in (*self.func_ir.arg_names, *self._typemap):
+            if name[0] != "$" and not name.startswith("arg.") and name in self._typemap:
+                shown.setdefault(name.partition(".")[0], describe(self._typemap[name]))
+
+    def mark(self, loc: ir.Loc) -> None:
+        """Sets the place of the instructions that follow."""
+        self.loc = loc
+        if self._lines:
+            self.module.span = span_of(loc)
+            self.builder.debug_metadata = self._lines.location(self.module.span)
+
+    def _lower_statement(self, statement: ir.Stmt) -> None:
+        if not isinstance(statement, ir.Del) or self.builder.debug_metadata is None:
+            self.mark(statement.loc)
+        is_borrowed = isinstance(statement, ir.Assign) and statement.target.name in self._ownership.borrowed
+        try:
+            with self.context.nrt.uncounted() if is_borrowed else contextlib.nullcontext():
+                self.lower_inst(statement)
+        except Faults:
+            raise
+        except Exception as error:
+            if not isinstance(error, Refusal):
+                details = (("reason", reason(error) or f"{type(error).__name__}: {error}"[:200]),)
+                refusal = Refusal("This operation cannot be compiled.", "Write it another way.", details=details)
+                refusal.__cause__, error = error, refusal
+            frames = (Frame(self.form.routine.name, self.module.span),) if self._lines else ()
+            raise Faults(called_from(frames, error.diagnostic)) from error
+
+    def lower_inst(self, inst: ir.Stmt) -> None:
+        if isinstance(inst, ir.Return):
+            value = self.loadvar(inst.value.name)
+            for name in self._ownership.pinned:
+                self.decref(self.typeof(name), self.loadvar(name))
+            convention.emit_return(self.context, self.builder, self.form.result, value)
+        elif isinstance(inst, ir.StaticSetItem) and isinstance(self.typeof(inst.target.name), types.Array):
+            self.lower_setitem(inst.target, inst.index_var, inst.value, self.fndesc.calltypes[inst])
+        elif isinstance(inst, ir.Assign):
+            if isinstance(inst.value, ir.Global | ir.FreeVar):
+                self.context.constant_name = inst.value.name
+            self.storevar(self.lower_assign(self.typeof(inst.target.name), inst), inst.target.name)
+            self.context.constant_name = "constant"
+        else:
+            super().lower_inst(inst)
+
+    def operand(self, variable: ir.Var) -> tuple[types.Type, llvm.Value]:
+        return self.typeof(variable.name), self.loadvar(variable.name)
+
+    def lower_assign(self, ty: types.Type, inst: ir.Assign) -> llvm.Value:
+        value = inst.value
+        if isinstance(value, ir.Expr) and value.op == "iternext":
+            if step := iteration.advance(self.context, self.builder, *self.operand(value.value)):
+                self._next_items[inst.target.name] = step
+                return self.context.get_constant_null(ty)
+        elif isinstance(value, ir.Expr) and value.op in ("pair_first", "pair_second"):
+            if step := self._next_items.get(value.value.name):
+                found = step.take() if value.op == "pair_first" else step.is_valid
+                pair = self.typeof(value.value.name)
+                return self._cast(found, pair.first_type if value.op == "pair_first" else types.boolean, ty)
+        elif isinstance(value, ir.Const | ir.Global | ir.FreeVar) and not isinstance(ty, types.Dummy | types.Number):
+            # The variable may be wider than this constant, as an optional value is.
+            own_type, constant = self.context.constant(self.builder, value.value)
+            if self.context.typing_context.can_convert(own_type, ty) is not None:
+                return self._cast(constant, own_type, ty)
+        return super().lower_assign(ty, inst)
+
+    def _cast(self, value: llvm.Value, source: types.Type, target: types.Type) -> llvm.Value:
+        return self.context.cast(self.builder, value, source, target)
+
+    def lower_expr(self, resty: types.Type, expr: ir.Expr) -> llvm.Value:
+        if expr.op == "fused":
+            return fusion.emit(self, expr)
+        if expr.op == "static_getitem" and isinstance(self.typeof(expr.value.name), types.Array | Fields | Static):
+            return self.lower_getitem(resty, expr, expr.value, expr.index_var, self.fndesc.calltypes[expr])
+        if expr.op == "getattr":
+            owner, value = self.operand(expr.value)
+            self.context.constant_name = expr.attr
+            if isinstance(owner, types.Module):
+                return self.context.get_constant_generic(self.builder, resty, getattr(owner.pymod, expr.attr))
+            if found := self.context.typing_context.native_attribute(owner, expr.attr):
+                return self._cast(found.emit(self.context, self.builder, value), found.result, resty)
+            if isinstance(owner, types.Array) and expr.attr in natives.ATTRIBUTES:
+                ty, result = self.context.call(self.builder, natives.ATTRIBUTES[expr.attr], (owner, value))
+                return self._cast(result, ty, resty)
+        return super().lower_expr(resty, expr)
+
+    def lower_binop(self, resty: types.Type, expr: ir.Expr, op: Any) -> llvm.Value:
+        operands = [self.operand(expr.lhs), self.operand(expr.rhs)]
+        if (
+            expr.op == "inplace_binop"
+            and op is not expr.fn
+            and natives.find_native(expr.fn, (*(t for t, _ in operands),))
+        ):
+            op = expr.fn
+        ty, value = self.context.call(self.builder, op, *operands)
+        return self._cast(value, ty, resty)
+
+    def lower_call(self, resty: types.Type, expr: ir.Expr) -> llvm.Value:
+        callee = self.typeof(expr.func.name)
+        if not isinstance(callee, Callee | Static):
+            return super().lower_call(resty, expr)
+        arguments = [self.operand(argument) for argument in expr.args]
+        if expr.vararg:
+            ty, value = self.operand(expr.vararg)
+            arguments += zip(ty.types, self.builder.members(value), strict=True)
+        keywords = {name: self.operand(variable) for name, variable in expr.kws}
+        if isinstance(callee, Callee):
+            ty, value = self.context.call_callee(self.builder, self.operand(expr.func), arguments, keywords)
+            return self._cast(value, ty, resty)
+        operands = [self.operand(expr.func), self.context.pack(self.builder, keywords), *arguments]
+        found: Any = natives.find_native(Static, tuple(ty for ty, _ in operands))
+        return self._cast(found.emit(self.context, self.builder, *(v for _, v in operands)), found.result, resty)
+
+    def _slots_of(self, name: str) -> list[llvm.Value]:
+        if name not in self._slots:
+            parts = convention.parts(self.context, self.typeof(name), _readable(name) or "value")
+            self._slots[name] = [self.builder.variable(ty, label) for label, ty in parts]
+        return self._slots[name]
+
+    def loadvar(self, name: str) -> llvm.Value:
+        if name in self._direct:
+            value = self._values[name]
+        else:
+            loaded = (self.builder.load(slot) for slot in self._slots_of(name))
+            value = convention.join(self.context, self.builder, self.typeof(name), loaded)
+        return self.builder.assume_non_negative(value) if name in self._non_negative else value
+
+    def storevar(self, value: llvm.Value, name: str, argidx: int | None = None) -> None:
+        ty, label = self.typeof(name), _readable(name)
+        is_direct = name in self._direct
+        parts = convention.split(self.context, self.builder, ty, value) if label or not is_direct else []
+        if label:
+            for part, (part_label, _) in zip(parts, convention.parts(self.context, ty, label), strict=True):
+                if isinstance(part, llvm.Instruction) and part.name.startswith("."):
+                    part.name = part_label
+        if is_direct:
+            self._values[name] = value
+            return
+        if name in self._ownership.owned and name not in self._ownership.pinned:
+            self.decref(ty, self.loadvar(name))
+        for part, slot in zip(parts, self._slots_of(name), strict=True):
+            self.builder.store(part, slot)
+
+    def delvar(self, name: str) -> None:
+        if name in self._ownership.owned and name not in self._ownership.pinned:
+            self.decref(self.typeof(name), self.loadvar(name))
+            for slot in () if name in self._direct else self._slots_of(name):
+                self.builder.store(slot.type.pointee(None), slot)
+
+    def decref(self, typ: types.Type, val: llvm.Value) -> None:
+        self.context.nrt.decref(self.builder, typ, val)
+
+
+def _readable(name: str) -> str:
+    """The user's name for a variable, or nothing for a temporary."""
+    return "" if name.startswith("$") else name.partition(".")[0]

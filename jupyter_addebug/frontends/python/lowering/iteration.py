@@ -1,0 +1,115 @@
+"""Loops over ranges and arrays, each with one counter that is compared with its bound."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba.core import types
+
+from ...program import Failure
+from ..natives import LOWERINGS, Native, native
+from .builder import I64, Builder, known_integer
+from .units import raise_if
+from .views import View, is_numeric_array
+
+_RANGE = types.range_state64_type
+_ZERO_STEP = Failure(ValueError, "range() arg 3 must not be zero")
+
+
+class Step(NamedTuple):
+    is_valid: ir.Value
+    # Emits the item, and moves the counter on.
+    take: Callable[[], ir.Value]
+
+
+@native(range)
+def _range(*bounds: types.Type) -> Native | None:
+    if not 1 <= len(bounds) <= 3 or not all(isinstance(bound, types.Integer) for bound in bounds):
+        return None
+
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        given = [context.cast(builder, value, ty, types.int64) for value, ty in zip(values, bounds, strict=True)]
+        start, stop, step = [I64(0), *given, I64(1)] if len(given) == 1 else [*given, I64(1)][:3]
+        if not known_integer(step):
+            raise_if(builder, builder.icmp_signed("==", step, I64(0)), _ZERO_STEP)
+        return builder.aggregate(context.get_value_type(_RANGE), [start, stop, step])
+
+    return Native(_RANGE, emit)
+
+
+def _start(signature: Any) -> Callable[..., ir.Value] | None:
+    (source,) = signature.args
+
+    def over_range(context: Any, builder: Builder, value: ir.Value) -> ir.Value:
+        start, stop, step = Builder.members(builder, value)
+        # Numba's own consumers count down the number of items.
+        length = builder.sub(stop, start)
+        if known_integer(step) != 1:
+            rounding = builder.select(builder.icmp_signed(">", step, I64(0)), I64(-1), I64(1))
+            length = builder.sdiv(builder.add(length, builder.add(step, rounding)), step)
+        members = [builder.variable(I64, "counter", start), stop, step]
+        members.append(builder.variable(I64, "left", builder.larger(length, I64(0))))
+        return builder.aggregate(context.get_value_type(signature.return_type), members)
+
+    def over_array(context: Any, builder: Builder, value: ir.Value) -> ir.Value:
+        context.nrt.incref(builder, source, value)
+        counter = builder.variable(I64, "counter", I64(0))
+        return builder.aggregate(context.get_value_type(signature.return_type), [counter, value])
+
+    return over_range if source == _RANGE else over_array if is_numeric_array(source) else None
+
+
+LOWERINGS["getiter"] = _start
+
+
+def _is_counted(ty: types.Type) -> bool:
+    if isinstance(ty, types.EnumerateType):
+        return _is_counted(ty.source_type)
+    if isinstance(ty, types.ZipType):
+        return bool(ty.source_types) and all(map(_is_counted, ty.source_types))
+    return ty == _RANGE.iterator_type or (isinstance(ty, types.ArrayIterator) and is_numeric_array(ty.array_type))
+
+
+def advance(context: Any, builder: Builder, ty: types.Type, iterator: ir.Value) -> Step | None:
+    """The next step of a loop, or None for an iterator that is left to Numba."""
+    if not _is_counted(ty):
+        return None
+    members = builder.members(iterator)
+    if isinstance(ty, types.ZipType | types.EnumerateType):
+        if isinstance(ty, types.ZipType):
+            sources = zip(ty.source_types, members, strict=True)
+            steps: list[Any] = [advance(context, builder, *source) for source in sources]
+            is_valid = builder.all_of([step.is_valid for step in steps])
+        else:
+            steps = [_count(builder, members[0], I64(1), None), advance(context, builder, ty.source_type, members[1])]
+            is_valid = steps[1].is_valid
+        return Step(is_valid, lambda: context.make_tuple(builder, ty.yield_type, [step.take() for step in steps]))
+    if isinstance(ty, types.RangeIteratorType):
+        return _count(builder, members[0], members[2], members[1])
+    array = View.of(context, builder, ty.array_type, members[1])
+    position = _count(builder, members[0], I64(1), array.shape[0])
+
+    def take() -> ir.Value:
+        address = array.address([position.take(), *[I64(0)] * (array.type.ndim - 1)])
+        if array.type.ndim == 1:
+            return array.load(address)
+        return array.part(ty.yield_type, address, array.shape[1:], array.strides[1:]).new_reference()
+
+    return Step(position.is_valid, take)
+
+
+def _count(builder: Builder, counter: ir.Value, step: ir.Value, stop: ir.Value | None) -> Step:
+    current = builder.load(counter)
+    if stop is None:
+        is_valid = None
+    elif (known := known_integer(step)) is not None:
+        is_valid = builder.icmp_signed("<" if known > 0 else ">", current, stop)
+    else:
+        below, above = (builder.icmp_signed(relation, current, stop) for relation in "<>")
+        is_valid = builder.select(builder.icmp_signed(">", step, I64(0)), below, above)
+
+    def take() -> ir.Value:
+        builder.store(builder.add(current, step, "next", flags=["nsw"]), counter)
+        return current
+
+    return Step(is_valid, take)

@@ -1,0 +1,135 @@
+"""Elementwise functions: what each does to one element, and the types it gives."""
+
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.np import numpy_support, ufunc_db
+
+from ..natives import Native
+from ..routines import Routine
+from .builder import I32, Builder
+from .views import is_numeric, is_numeric_array
+
+OPERATORS: dict[Any, np.ufunc] = {
+    operator.add: np.add,
+    operator.sub: np.subtract,
+    operator.mul: np.multiply,
+    operator.truediv: np.true_divide,
+    operator.floordiv: np.floor_divide,
+    operator.mod: np.remainder,
+    operator.pow: np.power,
+    operator.and_: np.bitwise_and,
+    operator.or_: np.bitwise_or,
+    operator.xor: np.bitwise_xor,
+    operator.lshift: np.left_shift,
+    operator.rshift: np.right_shift,
+    operator.lt: np.less,
+    operator.le: np.less_equal,
+    operator.gt: np.greater,
+    operator.ge: np.greater_equal,
+    operator.eq: np.equal,
+    operator.ne: np.not_equal,
+    operator.neg: np.negative,
+    operator.pos: np.positive,
+    operator.invert: np.invert,
+    abs: np.absolute,
+}
+IN_PLACE = {
+    getattr(operator, f"i{name.rstrip('_')}"): getattr(operator, name)
+    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "or_", "xor", "lshift", "rshift")
+}
+# Functions of numbers, written in Python, that stand for elementwise functions.
+SCALAR_FORMS: dict[Any, Callable[..., Any]] = {}
+
+_LARGEST_UNROLLED_POWER = 64
+
+
+def element_type(ty: types.Type) -> types.Type:
+    return ty.dtype if isinstance(ty, types.Array) else ty
+
+
+@cache
+def kernel(function: Any, operands: tuple[types.Type, ...]) -> Native | None:
+    """What `function` does to one element of each operand, or None if it is not elementwise for these."""
+    if not all(is_numeric(operand) or is_numeric_array(operand) for operand in operands):
+        return None
+    function = OPERATORS.get(function, function)
+    elements = tuple(map(element_type, operands))
+    if function in SCALAR_FORMS:
+        return _python_kernel(SCALAR_FORMS[function], operands)
+    if not isinstance(function, np.ufunc) or (function.nin, function.nout) != (len(operands), 1):
+        return None
+    try:
+        dtypes = function.resolve_dtypes((*_promotion_types(operands), None))
+        dtypes = [np.dtype(np.float32) if dtype == np.float16 else dtype for dtype in dtypes]
+        *inputs, result = map(numpy_support.from_dtype, dtypes)
+        loop = ufunc_db.get_ufunc_info(function)["".join(d.char for d in dtypes[:-1]) + "->" + dtypes[-1].char]
+    except (TypeError, KeyError):
+        return None
+
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        cast = [context.cast(builder, *operand) for operand in zip(values, elements, inputs, strict=True)]
+        if function is np.power and (power := emit_power(context, builder, result, cast, elements[1])):
+            return power
+        value = loop(context, builder, result(*inputs), cast)
+        return context.data_model_manager[result].from_return(builder, value)
+
+    return Native(result, emit)
+
+
+def _promotion_types(operands: tuple[types.Type, ...]) -> list[Any]:
+    """Beside an array of floats a number does not widen the result, just as a Python number does not."""
+    inexact = types.Float | types.Complex
+    has_floats = any(isinstance(ty, types.Array) and isinstance(ty.dtype, inexact) for ty in operands)
+    has_arrays = any(isinstance(ty, types.Array) for ty in operands)
+    weak = {types.int64: int, types.float64: float, types.complex128: complex}
+    return [
+        weak[types.unliteral(ty)]
+        if types.unliteral(ty) in weak and (has_floats or (has_arrays and isinstance(ty, types.IntegerLiteral)))
+        else numpy_support.as_dtype(types.unliteral(element_type(ty)))
+        for ty in operands
+    ]
+
+
+def _python_kernel(function: Callable[..., Any], operands: tuple[types.Type, ...]) -> Native | None:
+    if function.__code__.co_argcount != len(operands):
+        return None
+    elements = tuple(map(element_type, operands))
+    context = Routine.target.typing_context
+    found = types.unliteral(
+        context.resolve_function_type(context.resolve_value_type(function), elements, {}).return_type
+    )
+    floats = {ty.dtype for ty in operands if isinstance(ty, types.Array) and not isinstance(ty.dtype, types.Boolean)}
+    result = types.float32 if found == types.float64 and floats == {types.float32} else found
+
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        ty, value = context.call(builder, function, *zip(elements, values, strict=True))
+        return context.cast(builder, value, ty, result)
+
+    return Native(result, emit)
+
+
+def emit_power(context: Any, builder: Builder, ty: types.Type, values: list[Any], exponent: types.Type) -> Any:
+    """`base ** exponent` for two values of type `ty`, without a loop. None where Numba's own way is needed."""
+    base = values[0]
+    known = exponent.literal_value if isinstance(exponent, types.IntegerLiteral) else None
+    if isinstance(ty, types.Float):
+        suffix = f"f{ty.bitwidth}"
+        if known == 2:
+            return builder.fmul(base, base)
+        if known is not None and abs(known) <= _LARGEST_UNROLLED_POWER:
+            return builder.call_named(f"llvm.powi.{suffix}.i32", base.type, [base, I32(known)])
+        return builder.call_named(f"llvm.pow.{suffix}", base.type, values)
+    if known is None or not 1 <= known <= _LARGEST_UNROLLED_POWER:
+        return None
+    power = base
+    for bit in bin(known)[3:]:
+        power = context.call(builder, np.multiply, (ty, power), (ty, power))[1]
+        if bit == "1":
+            power = context.call(builder, np.multiply, (ty, power), (ty, base))[1]
+    return power

@@ -1,0 +1,182 @@
+"""Closures, dataclasses, dicts with fixed keys, and objects known at compile time."""
+
+import dataclasses
+import functools
+import inspect
+import operator
+from types import FunctionType
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+
+from ..closures import InnerFunction
+from ..constants import routines
+from ..faults import Refusal
+from ..natives import Native, constant, native
+from ..routines import Routine
+from ..value_types import Callee, Fields, Static, tuple_of
+from .builder import Builder
+
+
+def _compound(ty: Any, context: Any, builder: Builder, members: list[ir.Value]) -> ir.Value:
+    value = builder.aggregate(context.get_value_type(ty), members)
+    context.nrt.incref(builder, ty, value)
+    return value
+
+
+def _member(owner: Fields, key: str) -> Native:
+    position = owner.keys.index(key)
+
+    def emit(context: Any, builder: Builder, value: ir.Value, *_: ir.Value) -> ir.Value:
+        member = builder.extract_value(value, position)
+        context.nrt.incref(builder, owner.members[position], member)
+        return member
+
+    return Native(owner.members[position], emit)
+
+
+def _frozen(value: Any) -> Native:
+    ty = Routine.target.typing_context.constant_type(value)
+    return Native(ty, lambda context, builder, *_: context.get_constant_generic(builder, ty, value))
+
+
+def _method(function: Any, owner: types.Type) -> Callee:
+    return Callee(routines.find(function), (owner,))
+
+
+def _watch(owner: Any, name: str) -> None:
+    if Routine.typing_stack:
+        Routine.typing_stack[-1].routine.watches.attribute(owner, name)
+
+
+@native(inspect.getattr_static)
+def _attribute(owner: types.Type, name_type: types.StringLiteral) -> Native | None:
+    name = name_type.literal_value
+    if isinstance(owner, Static):
+        _watch(owner.value, name)
+        return _frozen(getattr(owner.value, name)) if hasattr(owner.value, name) else None
+    if isinstance(owner, Fields) and owner.cls is dict:
+        return _dict_method(owner, name)
+    if isinstance(owner, Fields) and name in owner.keys:
+        return _member(owner, name)
+    cls = owner.cls if isinstance(owner, Fields) else getattr(owner, "instance_class", None)
+    if cls is None or name in getattr(owner, "fields", ()) or not hasattr(cls, name):
+        return None
+    _watch(cls, name)
+    found = inspect.getattr_static(cls, name)
+    if isinstance(found, FunctionType):
+        method = _method(found, owner)
+        return Native(method, lambda context, builder, value: _compound(method, context, builder, [value]))
+    if isinstance(found, property):
+        result = routines.find(found.fget).resolve([owner], {}).result
+        return Native(result, lambda context, builder, value: context.call(builder, found.fget, (owner, value))[1])
+    return _frozen(getattr(cls, name))
+
+
+def _dict_method(owner: Fields, name: str) -> Native | None:
+    function = {"keys": _keys, "values": _values, "items": _items, "get": _get}.get(name)
+    if function is None:
+        return None
+    method = _method(function, owner)
+    return Native(method, lambda context, builder, value: _compound(method, context, builder, [value]))
+
+
+def _keys(mapping: Any) -> Any:
+    return _key_tuple(mapping)
+
+
+def _values(mapping: Any) -> Any:
+    return _value_tuple(mapping)
+
+
+def _items(mapping: Any) -> Any:
+    return zip(_key_tuple(mapping), _value_tuple(mapping))  # noqa: B905
+
+
+def _get(mapping: Any, key: str, default: Any = None) -> Any:
+    if key in mapping:
+        return mapping[key]
+    return default
+
+
+def _key_tuple(mapping: Any) -> Any:
+    return tuple(mapping)
+
+
+def _value_tuple(mapping: Any) -> Any:
+    return tuple(mapping.values())
+
+
+native(_key_tuple)(lambda owner: _frozen(owner.keys))
+
+
+@native(_value_tuple)
+def _all_values(owner: Fields) -> Native:
+    result = tuple_of(owner.members)
+    return Native(result, lambda context, builder, value: _compound(result, context, builder, builder.members(value)))
+
+
+@native(operator.getitem)
+def _item(owner: types.Type, key: types.Type) -> Native | None:
+    if not (isinstance(owner, Fields) and owner.cls is dict):
+        return None
+    if not isinstance(key, types.StringLiteral):
+        raise Refusal("The key of a dict has to be a constant string.", "Write the key out, or loop over `.values()`.")
+    if key.literal_value not in owner.keys:
+        help = f"Its keys are {', '.join(map(repr, owner.keys))}."
+        raise Refusal(f"This dict has no key {key.literal_value!r}.", help)
+    return _member(owner, key.literal_value)
+
+
+@native(operator.contains)
+def _contains(owner: types.Type, key: types.Type) -> Native | None:
+    is_known = isinstance(owner, Fields) and isinstance(key, types.StringLiteral)
+    return constant(key.literal_value in owner.keys) if is_known else None
+
+
+native(len)(lambda owner: constant(len(owner.keys)) if isinstance(owner, Fields) else None)
+
+
+@native(Static)
+def _call(callee: Static, keywords: Fields, *arguments: types.Type) -> Native | None:
+    """Calls that only gather their arguments: making a closure, a partial, a dict or a dataclass."""
+    value = callee.value
+    if isinstance(value, InnerFunction):
+        result: Any = Callee(routines.find(value), arguments)
+        return Native(result, lambda context, builder, _, __, *values: _compound(result, context, builder, [*values]))
+    if value is functools.partial and arguments and isinstance(arguments[0], Callee):
+        return _partial(arguments[0], arguments[1:], keywords)
+    if isinstance(value, type) and dataclasses.is_dataclass(value) and not hasattr(value, "__post_init__"):
+        return _instance(value, arguments, keywords)
+    return None
+
+
+def _partial(function: Callee, arguments: tuple[types.Type, ...], keywords: Fields) -> Native:
+    leading, named = function.spread(
+        function.members, arguments, dict(zip(keywords.keys, keywords.members, strict=True))
+    )
+    result = Callee(function.routine, (*leading, *named.values()), tuple(named))
+
+    def emit(context: Any, builder: Builder, _: Any, given: ir.Value, carried: ir.Value, *values: ir.Value) -> ir.Value:
+        by_name = dict(zip(keywords.keys, builder.members(given), strict=True))
+        leading, named = function.spread(builder.members(carried), values, by_name)
+        return _compound(result, context, builder, [*leading, *named.values()])
+
+    return Native(result, emit)
+
+
+def _instance(cls: type, arguments: tuple[types.Type, ...], keywords: Fields) -> Native | None:
+    keys = tuple(field.name for field in dataclasses.fields(cls))
+    maker = Routine(cls.__name__, inspect.signature(cls), is_user=True)
+    if tuple(maker.signature.parameters) != keys:
+        return None
+    named = dict(zip(keywords.keys, keywords.members, strict=True))
+    result = Fields(cls, keys, tuple(maker.bind(arguments, named, maker.target.typing_context.constant_type, None)))
+
+    def emit(context: Any, builder: Builder, _: Any, given: ir.Value, *values: ir.Value) -> ir.Value:
+        by_name = dict(zip(keywords.keys, builder.members(given), strict=True))
+        members = maker.bind(values, by_name, lambda default: context.constant(builder, default)[1], None)
+        return _compound(result, context, builder, members)
+
+    return Native(result, emit)

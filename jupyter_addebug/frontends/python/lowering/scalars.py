@@ -1,0 +1,108 @@
+"""Arithmetic where Numba's differs from Python's, and tests that the types alone decide."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+
+from ...program import Failure
+from ..natives import Native, constant, native
+from ..value_types import Callee
+from .builder import Builder
+from .kernels import emit_power
+from .units import raise_if
+from .views import is_numeric
+
+_ZERO_DIVISION = Failure(ZeroDivisionError, "integer division or modulo by zero")
+_NEGATIVE_POWER = Failure(
+    ValueError, "an integer was raised to the negative power {0}", help="Make the base a float, as in `2.0 ** n`."
+)
+
+
+def _stock(context: Any, builder: Builder, function: Any, ty: types.Type, values: list[ir.Value]) -> ir.Value:
+    return context.get_function(function, ty(ty, ty))(builder, values)
+
+
+@native(operator.pow, operator.ipow, pow)
+def _power(base: types.Type, exponent: types.Type) -> Native | None:
+    if not (isinstance(base, types.Integer | types.Float) and isinstance(exponent, types.Integer | types.Float)):
+        return None
+    is_negative = isinstance(exponent, types.IntegerLiteral) and exponent.literal_value < 0
+    if isinstance(base, types.Integer) and isinstance(exponent, types.Integer) and not is_negative:
+        result = types.int64
+    else:
+        result = types.float32 if base == types.float32 and exponent != types.float64 else types.float64
+
+    def emit(context: Any, builder: Builder, *given: ir.Value) -> ir.Value:
+        values = [context.cast(builder, value, ty, result) for value, ty in zip(given, (base, exponent), strict=True)]
+        if power := emit_power(context, builder, result, values, exponent):
+            return power
+        raise_if(builder, builder.icmp_signed("<", values[1], values[1].type(0)), _NEGATIVE_POWER, values[1])
+        return _stock(context, builder, operator.pow, result, values)
+
+    return Native(result, emit)
+
+
+def _register_division(function: Any, in_place: Any) -> None:
+    @native(function, in_place)
+    def divide(left: types.Type, right: types.Type) -> Native | None:
+        if not all(types.unliteral(ty) == types.int64 for ty in (left, right)):
+            return None
+
+        def emit(context: Any, builder: Builder, dividend: ir.Value, divisor: ir.Value) -> ir.Value:
+            if not (isinstance(right, types.IntegerLiteral) and right.literal_value):
+                raise_if(builder, builder.icmp_signed("==", divisor, divisor.type(0)), _ZERO_DIVISION)
+            if builder.is_non_negative(dividend) and builder.is_non_negative(divisor):
+                return (builder.udiv if function is operator.floordiv else builder.urem)(dividend, divisor)
+            return _stock(context, builder, function, types.int64, [dividend, divisor])
+
+        return Native(types.int64, emit)
+
+
+_register_division(operator.floordiv, operator.ifloordiv)
+_register_division(operator.mod, operator.imod)
+
+_UNKNOWN = object()
+
+
+def _known(ty: types.Type) -> Any:
+    """The value that a type stands for, if it stands for one."""
+    if isinstance(ty, types.IntegerLiteral | types.BooleanLiteral | types.StringLiteral):
+        return ty.literal_value
+    if isinstance(ty, types.BaseTuple):
+        items = tuple(map(_known, ty.types))
+        return _UNKNOWN if any(item is _UNKNOWN for item in items) else items
+    return None if ty == types.none else _UNKNOWN
+
+
+def _register_test(function: Any) -> None:
+    @native(function)
+    def decide(*operands: types.Type) -> Native | None:
+        values = [_known(operand) for operand in operands]
+        if any(value is _UNKNOWN for value in values):
+            return None
+        try:
+            return constant(bool(function(*values)))
+        except TypeError:
+            return None
+
+
+for _test in (bool, operator.not_, operator.contains, *(getattr(operator, n) for n in "eq ne lt le gt ge".split())):
+    _register_test(_test)
+
+
+def _is_none(left: types.Type, right: types.Type) -> bool | None:
+    if types.none not in (left, right) or any(isinstance(ty, types.Optional | types.Omitted) for ty in (left, right)):
+        return None
+    return left == right
+
+
+native(operator.is_)(lambda a, b: None if (same := _is_none(a, b)) is None else constant(same))
+native(operator.is_not)(lambda a, b: None if (same := _is_none(a, b)) is None else constant(not same))
+native(bool)(lambda value: Native(value, lambda c, builder, truth: truth) if value == types.boolean else None)
+native(callable)(lambda value: constant(isinstance(value, Callee | types.Function)))
+native(np.isscalar)(lambda value: constant(is_numeric(value) or isinstance(value, types.StringLiteral)))
+native(np.ndim)(lambda a: constant(getattr(a, "ndim", 0)) if is_numeric(a) or isinstance(a, types.Array) else None)
+native(len)(lambda value: constant(len(value)) if isinstance(value, types.BaseTuple) else None)

@@ -1,0 +1,1 @@
+"""NumPy and SciPy functions for the target."""

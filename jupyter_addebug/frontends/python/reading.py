@@ -1,0 +1,175 @@
+"""Bytecode to untyped Numba IR in SSA form."""
+
+import dis
+from types import CodeType, FunctionType
+from typing import Any
+
+from numba.core import (
+    analysis,
+    bytecode,
+    compiler,
+    interpreter,
+    ir,
+    ir_utils,
+    postproc,
+    rewrites,
+    ssa,
+    untyped_passes,
+)
+
+from . import closures, tidying
+from .faults import Refusal
+
+# Numba puts one instruction of its own ahead of the bytecode.
+_NUMBA_PREFIX_BYTES = 2
+_REFUSED_OPCODES = {
+    "BEFORE_WITH": ("a `with` block", "Move the block outside the function, or drop it: `np.errstate` is not needed."),
+    "PUSH_EXC_INFO": ("`try`", "Test for the condition with `if`, or catch the exception outside the function."),
+    "IMPORT_NAME": ("an `import` inside a function", "Move the import to the top of the cell or file."),
+    "STORE_GLOBAL": ("assigning to a global variable", "Return the value, or write it to an array argument."),
+    "LOAD_BUILD_CLASS": ("a class defined inside a function", "Define the class outside the function."),
+}
+
+
+class UnreadableCode(Exception):
+    """The constructs of a function that cannot be compiled, each with its line."""
+
+    def __init__(self, *refusals: tuple[int, Refusal]) -> None:
+        self.refusals = refusals
+
+
+class _Interpreter(interpreter.Interpreter):
+    """Adds columns, and keeps captured variables as plain variables."""
+
+    def __init__(self, func_id: Any, lifted: bool) -> None:
+        super().__init__(func_id)
+        self._positions = list(func_id.code.co_positions())
+        if lifted:
+            self.arg_names = [*self.code_freevars, *self.arg_names]
+            self.arg_count = len(self.arg_names)
+
+    def init_first_block(self) -> None:
+        super().init_first_block()
+        for index, name in enumerate(self.code_freevars):
+            if name not in self.arg_names:
+                self.store(ir.FreeVar(index, name, self.get_closure_value(index), loc=self.loc), name)
+
+    def _dispatch(self, inst: Any, kws: Any) -> Any:
+        line, _, column, _ = self._positions[max(inst.offset - _NUMBA_PREFIX_BYTES, 0) // 2]
+        if line and column is not None:
+            self.loc = self.loc.with_lineno(line, column + 1)
+        return super()._dispatch(inst, kws)
+
+    def op_LOAD_DEREF(self, inst: Any, res: str) -> None:
+        name = self.func_id.code._varname_from_oparg(inst.arg)
+        self.store(self.current_scope.get_or_define(name, self.loc), res)
+
+    def op_LOAD_CLOSURE(self, inst: Any, res: str) -> None:
+        self.store(ir.Const(None, self.loc), res)
+
+
+def read_user_function(function: FunctionType, lifted: bool) -> ir.FunctionIR:
+    """A `lifted` function takes the variables that it captures as its first arguments."""
+    code = function.__code__
+    _refuse_unreadable(code, lifted)
+    # A copy has no `__wrapped__`, which would give Numba another function's signature.
+    plain = FunctionType(_without_format_specs(code), function.__globals__, closure=function.__closure__)
+    func_id = bytecode.FunctionIdentity.from_function(plain)
+    func_ir = _Interpreter(func_id, lifted).interpret(bytecode.ByteCode(func_id))
+    tidying.collect_yields(func_ir)
+    tidying.drop_messages(func_ir)
+    closures.convert(func_ir)
+    tidying.sink_loop_items(func_ir)
+    _refresh(func_ir)
+    rewrites.rewrite_registry.apply("before-inference", _state(func_ir))
+    return _to_ssa(func_ir)
+
+
+def read_library_function(function: FunctionType, arguments: Any, contexts: tuple[Any, Any], flags: Any) -> Any:
+    """Numba's own implementations rely on more of its passes."""
+    func_id = bytecode.FunctionIdentity.from_function(function)
+    func_ir = interpreter.Interpreter(func_id).interpret(bytecode.ByteCode(func_id))
+    _refresh(func_ir)
+    state = _state(func_ir)
+    state.update(args=arguments, typingctx=contexts[0], targetctx=contexts[1], flags=flags, nargs=len(arguments))
+    has_inner_functions = any(isinstance(constant, CodeType) for constant in function.__code__.co_consts)
+    if has_inner_functions:
+        untyped_passes.InlineClosureLikes().run_pass(state)
+        _refresh(func_ir)
+    analysis.rewrite_semantic_constants(func_ir, arguments)
+    analysis.dead_branch_prune(func_ir, arguments)
+    tidying.drop_messages(func_ir)
+    _refresh(func_ir)
+    rewrites.rewrite_registry.apply("before-inference", state)
+    if has_inner_functions:
+        untyped_passes.MakeFunctionToJitFunction().run_pass(state)
+    untyped_passes.LiteralUnroll().run_pass(state)
+    tidying.sink_loop_items(state.func_ir)
+    return _to_ssa(state.func_ir)
+
+
+def _state(func_ir: ir.FunctionIR) -> Any:
+    return compiler.StateDict(
+        func_ir=func_ir,
+        func_id=func_ir.func_id,
+        typemap=None,
+        calltypes=None,
+        return_type=None,
+        locals={},
+        metadata={},
+        parfor_diagnostics=compiler.ParforDiagnostics(),
+        status=compiler._CompileStatus(can_fallback=False),
+    )
+
+
+def _refresh(func_ir: ir.FunctionIR) -> None:
+    func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+    func_ir._reset_analysis_variables()
+    postproc.PostProcessor(func_ir).run()
+
+
+def _to_ssa(func_ir: ir.FunctionIR) -> ir.FunctionIR:
+    func_ir = ssa.reconstruct_ssa(func_ir)
+    func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+    return func_ir
+
+
+def _refuse_unreadable(code: CodeType, lifted: bool) -> None:
+    found: dict[str, tuple[int, Refusal]] = {}
+    line = code.co_firstlineno
+    instructions = list(dis.get_instructions(code))
+    for instruction in instructions:
+        line = (instruction.positions and instruction.positions.lineno) or line
+        what, help = _REFUSED_OPCODES.get(instruction.opname, ("", ""))
+        at = line
+        if instruction.opname == "STORE_DEREF" and instruction.argval in code.co_freevars:
+            what, help = f"assigning to the nonlocal `{instruction.argval}`", "Return the new value instead."
+        elif instruction.opname == "PUSH_EXC_INFO":
+            if "a `with` block" in found:
+                continue
+            at = _first_guarded_line(code, instructions) or line
+        elif instruction.opname == "YIELD_VALUE" and code.co_name != "<genexpr>":
+            what, help = "`yield`", "Collect the values in a list and return it."
+        if what:
+            found.setdefault(what, (at, Refusal(f"{what[0].upper()}{what[1:]} cannot be compiled.", help)))
+    if found:
+        raise UnreadableCode(*found.values())
+
+
+def _first_guarded_line(code: CodeType, instructions: list[dis.Instruction]) -> int | None:
+    start = min(entry.start for entry in dis.Bytecode(code).exception_entries)  # type: ignore[attr-defined]
+    before = [instruction for instruction in instructions if instruction.offset < start][-1]
+    return before.positions.lineno if before.positions else None
+
+
+def _without_format_specs(code: CodeType) -> CodeType:
+    """Numba rejects `f"{x:.3f}"` outright, though such strings only feed prints and errors, which are dropped."""
+    patched = bytearray(code.co_code)
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "FORMAT_VALUE" and instruction.arg:
+            replacement = "POP_TOP" if instruction.arg & 0x04 else "FORMAT_VALUE"
+        else:
+            replacement = {"FORMAT_WITH_SPEC": "POP_TOP", "CONVERT_VALUE": "NOP"}.get(instruction.opname, "")
+        if replacement:
+            patched[instruction.offset : instruction.offset + 2] = dis.opmap[replacement], 0
+    return code if patched == code.co_code else code.replace(co_code=bytes(patched))

@@ -1,0 +1,227 @@
+"""Python functions, and their typed forms for each set of argument types.
+
+Typing happens as calls are met. Lowering waits for the linker, so forms that inference only passed through cost little.
+"""
+
+import inspect
+import itertools
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any
+
+from numba.core import errors, ir, types, typing
+
+from ...findings.spans import Frame, Span
+from . import inference, reading
+from .explaining import explain, reason
+from .faults import Faults, Pending, Refusal, called_from, distinct
+from .tidying import assignments
+from .value_types import Fields, tuple_of, widened
+from .watches import Watches
+
+_symbol_numbers = itertools.count()
+# Past this depth of calls, a recursion is making new types for ever.
+_DEEPEST_TYPING = 60
+
+
+class Specialisation:
+    """A routine for one tuple of argument types."""
+
+    def __init__(self, routine: "Routine", arguments: tuple[types.Type, ...], result: types.Type | None = None):
+        self.routine, self.arguments, self.result = routine, arguments, result
+        # The linker replaces this with a readable name.
+        self.symbol = f"unit.{next(_symbol_numbers)}"
+        self.typed: Any = None
+        self.error: Exception | None = None
+        self.unit: Any = None
+        self.is_reentered = False
+        # Forms that were typed with a guess at this one's result.
+        self.dependents: list[Specialisation] = []
+
+
+class Routine:
+    """Something that compiled code can call."""
+
+    # Set by the target, which cannot be imported from here: it is made of routines.
+    target: Any = None
+    # The forms being typed, outermost first.
+    typing_stack: list[Specialisation] = []  # noqa: RUF012
+
+    def __init__(self, name: str, signature: inspect.Signature, is_user: bool) -> None:
+        self.name, self.signature, self.is_user = name, signature, is_user
+        self.specialisations: dict[Any, Specialisation] = {}
+        self.watches = Watches()
+        self.uses: set[Routine] = set()
+
+    def reachable(self) -> Iterator["Routine"]:
+        seen, stack = {self}, [self]
+        while stack:
+            routine = stack.pop()
+            yield routine
+            stack += routine.uses - seen
+            seen |= routine.uses
+
+    def bind(self, arguments: Any, keywords: dict[str, Any], default: Any, pack: Any) -> list[Any]:
+        """One item per parameter. `default(value)` and `pack(tuple or dict)` make the items that were not given."""
+        try:
+            given = self.signature.bind(*arguments, **keywords).arguments
+        except TypeError as error:
+            help = f"Its parameters are ({', '.join(self.signature.parameters)})."
+            raise Refusal(f"This call does not fit `{self.name}`: {error}.", help) from None
+        bound = []
+        for name, parameter in self.signature.parameters.items():
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                bound.append(pack(given.get(name, () if parameter.kind == parameter.VAR_POSITIONAL else {})))
+            else:
+                bound.append(given[name] if name in given else default(parameter.default))
+        return bound
+
+    def resolve(self, arguments: Any, keywords: dict[str, types.Type]) -> Specialisation:
+        exact = tuple(self.bind(arguments, keywords, self.target.typing_context.constant_type, packed_type))
+        general = tuple(map(widened, exact))
+        try:
+            return self.specialise(general if self.is_user else exact)
+        except Faults as faults:
+            # An integer may have to be a constant, as an index of a tuple has.
+            if general == exact or any(form.routine is self for form in self.typing_stack):
+                raise
+            try:
+                return self.specialise(exact)
+            except Faults:
+                raise faults from None
+
+    def specialise(self, arguments: tuple[types.Type, ...], result: types.Type | None = None) -> Specialisation:
+        key = arguments, result
+        if self.typing_stack and self.is_user:
+            self.typing_stack[-1].routine.uses.add(self)
+        form = self.specialisations.get(key)
+        if form is None:
+            form = self.specialisations[key] = Specialisation(self, arguments, result)
+            self._type_once(form, key)
+        elif form in self.typing_stack:
+            form.is_reentered = True
+            form.dependents += self.typing_stack[self.typing_stack.index(form) + 1 :]
+            if form.result is None:
+                raise Pending
+        else:
+            for guessed in self.typing_stack:
+                if form in guessed.dependents:
+                    guessed.dependents += self.typing_stack[self.typing_stack.index(guessed) + 1 :]
+        if form.error:
+            raise form.error.with_traceback(None)
+        return form
+
+    def _type_once(self, form: Specialisation, key: Any) -> None:
+        self.typing_stack.append(form)
+        try:
+            if len(self.typing_stack) > _DEEPEST_TYPING:
+                raise Refusal("Calls nest too deeply to compile.", "Pass the same types at each level of a recursion.")
+            self.infer(form)
+        except Exception as error:
+            form.error = error
+        except BaseException:
+            for unfinished in (form, *form.dependents):
+                unfinished.routine.forget(unfinished)
+            raise
+        finally:
+            self.typing_stack.pop()
+
+    def forget(self, form: Specialisation) -> None:
+        self.specialisations = {key: other for key, other in self.specialisations.items() if other is not form}
+
+    def infer(self, form: Specialisation) -> None:
+        """Sets the form's result, or raises."""
+        raise NotImplementedError
+
+
+def packed_type(items: tuple[types.Type, ...] | dict[str, types.Type]) -> types.Type:
+    return Fields(dict, tuple(items), tuple(items.values())) if isinstance(items, dict) else tuple_of(items)
+
+
+class PythonRoutine(Routine):
+    def __init__(self, function: FunctionType, is_user: bool, lifted: bool = False) -> None:
+        signature = inspect.signature(function, follow_wrapped=False)
+        if lifted:
+            captured = [inspect.Parameter(n, inspect.Parameter.POSITIONAL_ONLY) for n in function.__code__.co_freevars]
+            signature = signature.replace(parameters=[*captured, *signature.parameters.values()])
+        super().__init__(function.__code__.co_name, signature, is_user)
+        self.py_func, self.lifted = function, lifted
+        self.span = Span(function.__code__.co_filename, function.__code__.co_firstlineno)
+        if is_user and not lifted:
+            self.watches.function(function)
+            for cell in function.__closure__ or ():
+                self.watches.cell(cell)
+
+    def _read(self, arguments: tuple[types.Type, ...]) -> ir.FunctionIR:
+        if not self.is_user:
+            contexts = self.target.typing_context, self.target.target_context
+            return reading.read_library_function(self.py_func, arguments, contexts, self.target.flags)
+        try:
+            func_ir = reading.read_user_function(self.py_func, self.lifted)
+        except reading.UnreadableCode as unreadable:
+            raise Faults(*(self._at(line, refusal) for line, refusal in unreadable.refusals)) from None
+        except Exception as error:
+            line = getattr(getattr(error, "loc", None), "line", None) or self.span.line
+            cause = reason(error) or str(error).partition("\n")[0]
+            help = "Write it with plain assignments, loops, branches and calls."
+            refusal = Refusal(f"`{self.name}` uses syntax that cannot be compiled.", help, details=(("reason", cause),))
+            raise Faults(self._at(line, refusal)) from None
+        namespace = self.py_func.__globals__
+        for statement in assignments(func_ir):
+            if isinstance(statement.value, ir.Global):
+                self.watches.name(namespace, statement.value.name)
+        return func_ir
+
+    def _at(self, line: int, refusal: Refusal) -> Any:
+        return called_from((Frame(self.name, Span(self.span.file, line)),), refusal.diagnostic)
+
+    def infer(self, form: Specialisation) -> None:
+        declared, func_ir = form.result, self._read(form.arguments)
+        while True:
+            typed, commit = inference.infer(self.target.typing_context, func_ir, form.arguments, declared)
+            if not form.is_reentered or typed.result is None:
+                break
+            # A recursive call was typed with a guess at the result. Go round until the guess holds.
+            typed.result = types.unliteral(widened(typed.result))
+            if typed.result == form.result:
+                break
+            form.result = typed.result
+            while form.dependents:
+                dependent = form.dependents.pop()
+                dependent.routine.forget(dependent)
+        awaits_caller = any(form in caller.dependents and caller.result is None for caller in self.typing_stack)
+        if awaits_caller and inference.is_waiting(typed.failures):
+            if typed.result is None:
+                raise Pending
+        elif typed.failures:
+            raise Faults(*distinct(explain(self.name, typed))) if self.is_user else _library_error(typed)
+        else:
+            commit()
+        form.typed, form.result = typed, typed.result
+
+    # The rest is what Numba's `@overload` asks of a dispatcher.
+
+    def get_call_template(self, args: Any, kws: Any) -> tuple[Any, ...]:
+        folded = typing.fold_arguments(
+            self.signature,
+            args,
+            kws,
+            lambda index, parameter, value: value,
+            lambda index, parameter, default: types.Omitted(default),
+            lambda index, parameter, values: types.StarArgTuple(values),
+        )
+        signature = typing.signature(self.specialise(tuple(folded)).result, *folded)
+        return typing.make_concrete_template(self.name, self.name, [signature]), self.signature, folded, {}
+
+    def get_overload(self, arguments: Any) -> Specialisation:
+        return self.specialise(tuple(arguments))
+
+
+def _library_error(typed: inference.Typed) -> Exception:
+    statement, error = typed.failures[0]
+    if isinstance(error, Refusal | Faults | Pending | errors.TypingError):
+        return error
+    if isinstance(error, inference.Conflict):
+        sides = " and ".join(str(ty) for ty, _ in error.sides)
+        return errors.TypingError(f"Cannot unify {sides} for {error.name or 'the result'}", loc=statement.loc)
+    return errors.TypingError(f"{type(error).__name__}: {error}", loc=statement.loc)

@@ -1,0 +1,5 @@
+from .routines import Routine
+
+
+class RuledRoutine(Routine):
+    pass

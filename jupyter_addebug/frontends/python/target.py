@@ -1,0 +1,61 @@
+"""The private Numba target. Nothing here is seen by the user's own `@njit` code."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+from numba.core import compiler, registry, target_extension, targetconfig
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+
+from .lowering.context import TargetContext
+from .natives import TARGET
+from .routines import PythonRoutine, Routine
+from .typing_context import TypingContext
+
+
+class _Hardware(target_extension.CPU):
+    pass
+
+
+class _Target:
+    def __init__(self) -> None:
+        # One set of flags for all code, because Numba keys its cache of overloads on them.
+        self.flags = compiler.Flags()
+        self.flags.nrt = True
+        self.flags.error_model = "numpy"
+
+    @cached_property
+    def typing_context(self) -> TypingContext:
+        return TypingContext()
+
+    @cached_property
+    def target_context(self) -> TargetContext:
+        # Numba's runtime is built once for the process. The stock context has to do it, or `@njit` breaks.
+        with target_extension.target_override("cpu"):
+            rtsys.initialize(registry.cpu_target.target_context)
+        return TargetContext(self.typing_context, TARGET)
+
+
+def _jit(*_: Any, **options: Any) -> Callable[[FunctionType], PythonRoutine]:
+    """Numba calls this for the body of each overload."""
+    return lambda function: PythonRoutine(function, is_user=False)
+
+
+target = Routine.target = _Target()
+target_extension.target_registry[TARGET] = _Hardware
+target_extension.dispatcher_registry[_Hardware] = SimpleNamespace(targetdescr=target)
+target_extension.jit_registry[_Hardware] = _jit
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    with global_compiler_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        context = target.target_context
+        with target_extension.target_override(TARGET), targetconfig.ConfigStack().enter(target.flags):
+            context.refresh()
+            yield

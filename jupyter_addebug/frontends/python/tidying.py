@@ -1,0 +1,168 @@
+"""Rewrites of untyped Numba IR."""
+
+import logging
+import operator
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from numba.core import ir, ir_utils
+
+_MESSAGE_FUNCTIONS = (print, warnings.warn, logging.debug, logging.info, logging.warning)
+# Stands for a part of an error message that is only known at run time.
+_UNKNOWN_TEXT = "…"
+
+
+def assignments(func_ir: ir.FunctionIR) -> Iterator[ir.Assign]:
+    for block in func_ir.blocks.values():
+        yield from block.find_insts(ir.Assign)
+
+
+def operation(statement: ir.Stmt) -> str | None:
+    """The `op` of the expression that a statement assigns."""
+    value = statement.value if isinstance(statement, ir.Assign) else None
+    return value.op if isinstance(value, ir.Expr) else None
+
+
+def used_variables(statement: ir.Stmt) -> list[ir.Var]:
+    if not isinstance(statement, ir.Assign):
+        return list(statement.list_vars())
+    if isinstance(statement.value, ir.Var):
+        return [statement.value]
+    return list(statement.value.list_vars()) if isinstance(statement.value, ir.Expr) else []
+
+
+def use_counts(func_ir: ir.FunctionIR) -> Counter[str]:
+    statements = (statement for block in func_ir.blocks.values() for statement in block.body)
+    return Counter(variable.name for statement in statements for variable in used_variables(statement))
+
+
+def definition(func_ir: ir.FunctionIR, variable: ir.Var) -> Any:
+    return ir_utils.guard(ir_utils.get_definition, func_ir, variable)
+
+
+def known_value(func_ir: ir.FunctionIR, variable: ir.Var) -> Any:
+    """The constant, global or attribute of one that a variable holds, else None."""
+    source = definition(func_ir, variable)
+    if isinstance(source, ir.Const | ir.Global | ir.FreeVar):
+        return source.value
+    if isinstance(source, ir.Expr) and source.op == "getattr":
+        owner = known_value(func_ir, source.value)
+        return None if owner is None else getattr(owner, "__dict__", {}).get(source.attr)
+    return None
+
+
+def temporary(block: ir.Block, body: list[ir.Stmt], value: Any, loc: ir.Loc) -> ir.Var:
+    """Appends to `body` the assignment of `value` to a new variable."""
+    variable = block.scope.redefine("$made", loc)
+    body.append(ir.Assign(value, variable, loc))
+    return variable
+
+
+def collect_yields(func_ir: ir.FunctionIR) -> None:
+    """Makes a generator expression build a list."""
+    if not func_ir.is_generator:
+        return
+    func_ir.is_generator = func_ir.func_id.is_generator = False
+    first = func_ir.blocks[min(func_ir.blocks)]
+    items = first.scope.redefine("items", first.loc)
+    first.prepend(ir.Assign(ir.Expr.build_list([], first.loc), items, first.loc))
+    for block in func_ir.blocks.values():
+        body: list[ir.Stmt] = []
+        for statement in block.body:
+            loc = statement.loc
+            if isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Yield):
+                append = temporary(block, body, ir.Expr.getattr(items, "append", loc), loc)
+                statement.value = ir.Expr.call(append, [statement.value.value], (), loc)
+            elif operation(statement) == "cast":
+                statement.value = ir.Expr.cast(items, loc)
+            body.append(statement)
+        block.body = body
+
+
+def drop_messages(func_ir: ir.FunctionIR) -> None:
+    """Removes prints, fixes the text of each exception, and removes the formatting that fed them."""
+    func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+    orphans: list[ir.Var] = []
+    for block in func_ir.blocks.values():
+        for index, statement in enumerate(block.body):
+            if operation(statement) == "call":
+                function = known_value(func_ir, statement.value.func)
+                if any(function is candidate for candidate in _MESSAGE_FUNCTIONS):
+                    orphans += used_variables(statement)
+                    statement.value = ir.Const(None, statement.loc)
+            elif isinstance(statement, ir.Raise) and statement.exception is not None:
+                orphans.append(statement.exception)
+                block.body[index] = _static_raise(func_ir, statement)
+    if orphans:
+        _remove_unused(func_ir, orphans)
+
+
+def _static_raise(func_ir: ir.FunctionIR, statement: ir.Raise) -> ir.StaticRaise:
+    source = definition(func_ir, statement.exception)
+    is_call = isinstance(source, ir.Expr) and source.op == "call"
+    exception = known_value(func_ir, source.func if is_call else statement.exception)
+    if not (isinstance(exception, type) and issubclass(exception, BaseException)):
+        exception = RuntimeError
+    texts = tuple(_text(func_ir, argument) for argument in source.args) if is_call else ()
+    return ir.StaticRaise(exception, texts, statement.loc)
+
+
+def _text(func_ir: ir.FunctionIR, variable: ir.Var) -> str:
+    source = definition(func_ir, variable)
+    if isinstance(source, ir.Expr) and source.op == "binop" and source.fn is operator.add:
+        return _text(func_ir, source.lhs) + _text(func_ir, source.rhs)
+    if isinstance(source, ir.Expr) and source.op == "binop" and source.fn is operator.mod:
+        return _text(func_ir, source.lhs)
+    value = known_value(func_ir, variable)
+    return str(value) if isinstance(value, str | int | float) else _UNKNOWN_TEXT
+
+
+def _remove_unused(func_ir: ir.FunctionIR, orphans: list[ir.Var]) -> None:
+    uses = use_counts(func_ir)
+    sources = {statement.target.name: statement for statement in assignments(func_ir)}
+    removed: set[int] = set()
+    while orphans:
+        variable = orphans.pop()
+        statement = sources.get(variable.name)
+        if not statement or id(statement) in removed or uses[variable.name] or not variable.is_temp:
+            continue
+        if len(func_ir._definitions[variable.name]) == 1 and not _may_write(func_ir, statement):
+            removed.add(id(statement))
+            uses.subtract(operand.name for operand in used_variables(statement))
+            orphans += used_variables(statement)
+    for block in func_ir.blocks.values():
+        block.body = [statement for statement in block.body if id(statement) not in removed]
+
+
+def _may_write(func_ir: ir.FunctionIR, statement: ir.Assign) -> bool:
+    if operation(statement) != "call":
+        return False
+    callee = definition(func_ir, statement.value.func)
+    if isinstance(callee, ir.Expr) and callee.op == "getattr" and callee.attr in ("format", "join", "tolist"):
+        return False
+    function = known_value(func_ir, statement.value.func)
+    is_exception = isinstance(function, type) and issubclass(function, BaseException)
+    is_formatting = any(function is candidate for candidate in (str, repr, format, round, type))
+    return not (is_exception or is_formatting)
+
+
+def sink_loop_items(func_ir: ir.FunctionIR) -> None:
+    """Takes a loop's item in its body and not in its header, so that the header only counts."""
+    for block in func_ir.blocks.values():
+        taking = [statement for statement in block.body if operation(statement) == "pair_first"]
+        if len(taking) != 1 or not any(block.find_exprs("iternext")) or not isinstance(block.terminator, ir.Branch):
+            continue
+        item = taking[0].target.name
+        taking += [s for s in block.find_insts(ir.Assign) if isinstance(s.value, ir.Var) and s.value.name == item]
+        body = block.terminator.truebr
+        names = {statement.target.name for statement in taking}
+        exit_block = func_ir.blocks[block.terminator.falsebr]
+        is_used_on_exit = any(v.name in names for statement in exit_block.body for v in used_variables(statement))
+        if (
+            not is_used_on_exit
+            and sum(body in other.terminator.get_targets() for other in func_ir.blocks.values()) == 1
+        ):
+            block.body = [statement for statement in block.body if not any(statement is moved for moved in taking)]
+            func_ir.blocks[body].body[:0] = taking
