@@ -1,0 +1,3 @@
+/** The standalone page, which build-page.mjs writes. */
+declare const template: string;
+export default template;

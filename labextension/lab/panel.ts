@@ -1,0 +1,103 @@
+import type { ServerConnection } from "@jupyterlab/services";
+import { Widget } from "@lumino/widgets";
+import type { Action } from "../view/host";
+import { Inspection, type Opened } from "../view/inspection";
+import { mountInspector } from "../view/inspector";
+import { h, replace } from "../view/parts/dom";
+import type { Follower } from "./follower";
+import { introduction, PasteBox } from "./welcome";
+
+/** The inspector in JupyterLab, as the side panel and as the wide tab. It draws only while it can be seen. */
+export class InspectorPanel extends Widget {
+  private readonly pasteBox: PasteBox;
+  private mounted = new AbortController();
+  private drawn: Opened | null | undefined;
+  private isPasting = false;
+  private isScheduled = false;
+  /** The last report shown, whose view settings the next run of the same function inherits. */
+  private previous?: Inspection;
+
+  constructor(
+    private readonly follower: Follower,
+    private readonly actions: Action[],
+    settings: ServerConnection.ISettings,
+  ) {
+    super();
+    this.addClass("ad-panel");
+    this.node.tabIndex = -1;
+    this.pasteBox = new PasteBox(settings, (opened) => {
+      this.isPasting = false;
+      if (opened !== null) follower.pin(opened);
+      this.focus();
+    });
+    follower.changed.connect(this.schedule, this);
+  }
+
+  focus(): void {
+    this.draw();
+    (this.node.querySelector<HTMLElement>(".ad-card-title, .ad-section-opener, textarea") ?? this.node).focus();
+  }
+
+  askForLog(): void {
+    this.isPasting = true;
+    this.draw();
+    this.pasteBox.field.select();
+    this.pasteBox.field.focus();
+  }
+
+  override dispose(): void {
+    this.mounted.abort();
+    super.dispose();
+  }
+
+  protected override onAfterShow(): void {
+    this.schedule();
+  }
+
+  protected override onAfterAttach(): void {
+    this.schedule();
+  }
+
+  protected override onActivateRequest(): void {
+    // The shell tracks the current tab by focus. The side panel must not take it from the notebook.
+    if (!this.hasClass("ad-side-panel")) this.node.focus();
+  }
+
+  private schedule(): void {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    requestAnimationFrame(() => {
+      this.isScheduled = false;
+      if (this.isVisible && !this.isDisposed) this.draw();
+    });
+  }
+
+  private draw(): void {
+    const opened = this.isPasting ? null : this.follower.opened;
+    this.pasteBox.cancel.hidden = this.follower.opened === null;
+    if (opened === this.drawn) return;
+    this.drawn = opened;
+    this.mounted.abort();
+    this.mounted = new AbortController();
+    if (opened === null) {
+      replace(this.node, [h("div", "ad-root ad-welcome", !this.isPasting && introduction(), this.pasteBox.element)]);
+      return;
+    }
+    const scrollers = () => [...this.node.querySelectorAll(".ad-panes, .ad-overview")];
+    const positions = scrollers().map((element) => element.scrollTop);
+    const isRerun = opened instanceof Inspection && this.inherit(opened);
+    mountInspector(this.node, opened, { actions: this.actions, editor: this.follower.editor }, this.mounted.signal);
+    if (isRerun) scrollers().forEach((element, index) => (element.scrollTop = positions[index] ?? 0));
+  }
+
+  private inherit(next: Inspection): boolean {
+    const { previous } = this;
+    this.previous = next;
+    if (!previous || previous.report.detail.stored.entry !== next.report.detail.stored.entry) return false;
+    const { stage, showNoise } = previous.selection;
+    next.begin();
+    next.update({ showNoise });
+    if (next.report.summary.status === "ok" && next.report.stage(stage)) next.selectStage(stage);
+    return next.report.summary.status === previous.report.summary.status;
+  }
+}

@@ -1,0 +1,46 @@
+import type { IRenderMime } from "@jupyterlab/rendermime";
+import { Widget } from "@lumino/widgets";
+import { mountCellOutput } from "../view/cell-output";
+import type { Host } from "../view/host";
+import { MIME_TYPE } from "../view/report/schema";
+import type { Follower } from "./follower";
+import { reportIn } from "./outputs";
+
+class ReportOutput extends Widget implements IRenderMime.IRenderer {
+  private mounted = new AbortController();
+
+  constructor(
+    private readonly follower: Follower,
+    private readonly openPanel: () => void,
+  ) {
+    super();
+  }
+
+  async renderModel(output: IRenderMime.IMimeModel): Promise<void> {
+    this.mounted.abort();
+    this.mounted = new AbortController();
+    const { signal } = this.mounted;
+    const opened = reportIn(output) ?? "This output holds no report.";
+    const host: Host = {
+      actions: [{ label: "Inspect", icon: "tab", run: this.openPanel }],
+      editor: this.follower.editor,
+    };
+    mountCellOutput(this.node, opened, host, signal);
+    this.node.addEventListener("click", () => this.follower.turnTo(output, opened), { capture: true, signal });
+  }
+
+  override dispose(): void {
+    this.mounted.abort();
+    super.dispose();
+  }
+}
+
+/** Safe in an untrusted notebook, because the view makes only text of what a report holds. */
+export function rendererFactory(follower: Follower, openPanel: () => void): IRenderMime.IRendererFactory {
+  return {
+    safe: true,
+    mimeTypes: [MIME_TYPE],
+    defaultRank: 0,
+    createRenderer: () => new ReportOutput(follower, openPanel),
+  };
+}

@@ -1,0 +1,86 @@
+import type { Location, Range, Summary, Value } from "./report/schema";
+
+const SHOWN_ENTRIES = 8;
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function verdict(summary: Summary): string {
+  const found = ["error", "warning"].flatMap((severity) => {
+    const count = summary.diagnostics.filter((each) => each.severity === severity).length;
+    return count ? [plural(count, severity)] : [];
+  });
+  return found.join(", ") || (summary.kind === "log" ? "No known error" : "No problem found");
+}
+
+/** IPython stores each cell under a made-up file name. */
+export function isCell(location: Pick<Location, "file" | "label">): boolean {
+  return location.label.startsWith("cell ") || /ipykernel_\d+[\\/]\d+\.py$|^<ipython-input-/.test(location.file);
+}
+
+export function fileName(location: Pick<Location, "file" | "label">): string {
+  return location.label || (isCell(location) ? "cell" : location.file.split(/[\\/]/).pop()!);
+}
+
+export function place(location: Location): string {
+  return isCell(location) ? `${fileName(location)}, line ${location.line}` : `${fileName(location)}:${location.line}`;
+}
+
+export function real(number: number, digits = 6): string {
+  if (!Number.isFinite(number)) return Number.isNaN(number) ? "NaN" : number > 0 ? "∞" : "-∞";
+  const rounded = Number(number.toPrecision(digits));
+  const size = Math.abs(rounded);
+  return size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential().replace("e+", "e") : String(rounded);
+}
+
+export function rangeText({ low, high, nonfinite }: Range): string {
+  const ends = low === null || high === null ? [] : [...new Set([real(low, 3), real(high, 3)])];
+  return [ends.join(" … "), nonfinite ? "NaN/∞" : ""].filter(Boolean).join(", ");
+}
+
+export function bytes(count: number): string {
+  const power = Math.min(Math.floor(Math.log10(Math.max(count, 1)) / 3), 4);
+  return `${real(count / 1000 ** power, 3)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+}
+
+export function valueText(value: Value | null, room = 3 * SHOWN_ENTRIES): string {
+  if (typeof value === "number") return real(value);
+  if (value === null || typeof value === "string") return String(value);
+  if (Array.isArray(value)) {
+    const count = Math.max(Math.min(value.length, SHOWN_ENTRIES, room), 1);
+    const entries = value.slice(0, count).map((entry) => valueText(entry, Math.max(Math.floor(room / count), 2)));
+    return `[${[...entries, ...(value.length > count ? ["…"] : [])].join(", ")}]`;
+  }
+  return `[${[...value.first.slice(0, 4).map((entry) => valueText(entry)), "…"].join(", ")}]`;
+}
+
+/** What `valueText` leaves out of a long array. */
+export function valueFacts(value: Value | null): string {
+  if (value === null || typeof value !== "object") return "";
+  if (Array.isArray(value)) {
+    if (!valueText(value).includes("…")) return "";
+    const shape: number[] = [];
+    for (let level: Value = value; Array.isArray(level); level = level[0]) shape.push(level.length);
+    const nonfinite = (value as unknown[]).flat(32).filter((entry) => /^(NaN|-?Infinity)$/.test(String(entry))).length;
+    return shapeText(shape) + (nonfinite ? ` · ${nonfinite} not finite` : "");
+  }
+  const facts = [shapeText(value.shape)];
+  if (value.low !== null && value.high !== null) facts.push(`${real(value.low, 3)} … ${real(value.high, 3)}`);
+  if (value.zeros) facts.push(plural(value.zeros, "zero"));
+  if (value.nonfinite) facts.push(`${value.nonfinite} not finite, the first at [${value.nonfinite_at[0]?.join(", ")}]`);
+  return facts.join(" · ");
+}
+
+function shapeText(shape: number[]): string {
+  return shape.length === 1 ? plural(shape[0], "value") : shape.join(" × ");
+}
+
+export function results(summary: Summary): [label: string, value: Value | null][] {
+  const gradients = (summary.gradient ?? []).map(([name, value]): [string, Value | null] => [`∂/∂${name}`, value]);
+  return summary.value === null ? gradients : [["value", summary.value], ...gradients];
+}
+
+export function shortened(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+}

@@ -1,0 +1,61 @@
+import { drawActivity } from "./activity/section";
+import { findingsList, verdictBar } from "./findings/list";
+import { GraphView } from "./graph/section";
+import type { Host } from "./host";
+import type { Opened } from "./inspection";
+import { IrView } from "./ir/section";
+import { issueText } from "./markdown";
+import { drawNumbers, hasNumbers } from "./numbers/section";
+import { drawOutput } from "./output";
+import { h, replace } from "./parts/dom";
+import { iconButton } from "./parts/icons";
+import { notice } from "./parts/prose";
+import { type Context, Section } from "./parts/section";
+import { copyButton } from "./parts/transfer";
+import { SourceView } from "./source/section";
+
+const FIRST_FINDINGS = 8;
+
+/** Draws the whole inspector in `parent`, which must be in the page, and keeps it up to date until the signal. */
+export function mountInspector(parent: HTMLElement, opened: Opened, host: Host, until: AbortSignal): void {
+  const root = h("div", "ad-root ad-inspector");
+  replace(parent, [root]);
+  if (typeof opened === "string") return root.append(notice(opened));
+
+  const context: Context = { inspection: opened, host, until };
+  const { report } = opened;
+  const { summary, detail } = report;
+  opened.begin();
+  const tools = host.actions.map((action) => iconButton(action.icon, action.label, action.run));
+  const overview = h("div", "ad-overview");
+  const code = h("div", "ad-listings");
+  root.append(
+    verdictBar(
+      summary,
+      copyButton("markdown", "Copy as Markdown", () => issueText(summary)),
+      ...tools,
+    ),
+    h("div", "ad-panes", overview, code),
+  );
+
+  const add = (column: HTMLElement, name: string, title: string, draw: (section: Section) => void) => {
+    const section = new Section(name, title, context);
+    column.append(section.element);
+    section.guard(() => draw(section));
+  };
+  if (summary.diagnostics.length) {
+    add(overview, "findings", "Findings", (section) => section.body.append(findingsList(context, FIRST_FINDINGS)));
+  }
+  if (detail.problem) overview.append(notice(detail.problem));
+  if (detail.functions.size) add(overview, "graph", "Graph", (section) => new GraphView(section, context));
+  if (hasNumbers(report)) add(overview, "numbers", "Numbers", (section) => drawNumbers(section, context));
+  if (detail.stored.output.trim()) {
+    add(overview, "output", summary.kind === "log" ? "Log" : "Printed", (section) => drawOutput(section, context));
+  }
+  if (detail.sources.size) add(code, "source", "Source", (section) => new SourceView(section, context));
+  if (summary.stages.length) {
+    add(code, "ir", "IR", (section) => new IrView(section, context));
+    add(code, "activity", "Activity", (section) => drawActivity(section, context));
+  }
+  root.dataset.listings = String(code.childElementCount);
+}

@@ -1,0 +1,32 @@
+import { type Child, h } from "./dom";
+
+const ITEM = /^(\d+\.|-) +/;
+const INDENT = /^ {4}/;
+
+/** Text in which backticks mark code. */
+export function inline(text: string): Child[] {
+  return text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
+}
+
+/** Paragraphs, lists and indented code. */
+export function prose(text: string): HTMLElement {
+  const body = h("div", "ad-prose");
+  for (const line of text.split("\n").filter((each) => each.trim())) {
+    const last = body.lastElementChild;
+    if (INDENT.test(line)) {
+      if (last?.tagName === "PRE") last.append("\n", line.slice(4));
+      else body.append(h("pre", {}, line.slice(4)));
+    } else if (ITEM.test(line)) {
+      const tag = line.startsWith("-") ? "ul" : "ol";
+      const list = last?.localName === tag ? last : body.appendChild(h(tag, { start: parseInt(line) || null }));
+      list.append(h("li", {}, ...inline(line.replace(ITEM, ""))));
+    } else {
+      body.append(h("p", {}, ...inline(line)));
+    }
+  }
+  return body;
+}
+
+export function notice(text: string): HTMLElement {
+  return h("div", { class: "ad-notice", role: "alert" }, ...inline(text));
+}
