@@ -155,6 +155,13 @@ def test_a_mangled_log_gives_a_consistent_report(seed):
         json.dumps(report.to_dict())
 
 
+@pytest.mark.parametrize("piece", [": define ", " at ", '"a"(', "[1 x ", ": {[1]:a", "1"])
+def test_a_long_repetitive_line_ends(piece):
+    # Patterns that backtrack would take hours over these.
+    log = "Illegal updateAnalysis prev:{[" + piece * 30 + "} new: {}\n" + piece * 50_000
+    assert explain(log).diagnostics[0].code == "type-conflict"
+
+
 def test_random_bytes_hold_no_error():
     rng = random.Random(0)
     assert {explain(rng.randbytes(2000)).diagnostics[0].code for _ in range(20)} == {"no-known-error"}

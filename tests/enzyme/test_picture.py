@@ -73,6 +73,12 @@ def test_type_trees_are_put_beside_their_values():
     assert relax.variables[0].type == "pointer to (pointer to (double throughout) at byte 0, integer at bytes 8-10)"
 
 
+def test_a_paste_that_holds_only_a_type_dump_shows_it():
+    report = explain("  %5 = fmul double %3, %4, !dbg !9: {[-1]:Float@double}, intvals: {}")
+    assert report.diagnostics[0].code == "no-known-error"
+    assert lines_where(report, lambda note: note.remark == "double") == ["%5"]
+
+
 @pytest.mark.parametrize(
     ("tree", "words"),
     [

@@ -28,7 +28,6 @@ class Dump:
     lines: list[str]
     function: Function
     debug_info: DebugInfo
-    # Whether the log printed these lines as a function, and not one by one in its messages.
     is_whole: bool
     # The errors that it was printed for, each with its instruction if that is here.
     errors: list[tuple[Finding, Instruction | None]] = field(default_factory=list)
@@ -64,14 +63,15 @@ def dumped_symbols(incidents: list[Incident], fragments: list[Fragment]) -> dict
 def choose_dumps(findings: list[Finding], fragments: list[Fragment], printed: list[Printed]) -> tuple[list[Dump], bool]:
     """The dumps, those with a failing instruction first, and whether any IR was left out."""
     sites: dict[Fragment, list[tuple[Finding, int | None]]] = {}
-    quoted = set()
     for finding in findings:
         fragment, index = _locate(finding, fragments)
         if index is None and finding.facts.get("instruction"):
             fragment, index = _quoted_instructions(finding, printed)
-            quoted.add(fragment)
         if fragment:
             sites.setdefault(fragment, []).append((finding, index))
+    if printed and not findings:
+        values = dict.fromkeys(each.value for each in printed if is_instruction(each.value))
+        fragments = [*fragments, Fragment(printed[0].line, "", [f"  {value}" for value in values], is_whole=False)]
     # A lone instruction is part of some message, and a function may be printed more than once.
     shown = {tuple(fragment.lines) for fragment in sites}
     distinct = {tuple(f.lines): f for f in reversed(fragments) if f.symbol or len(f.lines) > 1 or not findings}
@@ -91,10 +91,13 @@ def choose_dumps(findings: list[Finding], fragments: list[Fragment], printed: li
             continue
         if id(fragment.metadata) not in debug_infos:
             debug_infos[id(fragment.metadata)] = DebugInfo(parse_module("\n".join(fragment.metadata), tolerant=True))
-        dump = Dump(fragment.symbol, lines, function, debug_infos[id(fragment.metadata)], fragment not in quoted)
+        dump = Dump(fragment.symbol, lines, function, debug_infos[id(fragment.metadata)], fragment.is_whole)
         by_line: dict[int | None, Instruction] = {kept[each.uid]: each for each in function.instructions}
         dump.errors = [(finding, by_line.get(index)) for finding, index in here]
-        dump.printed = _printed_for(fragment.symbol, [finding.incident for finding, _ in here], printed) if here else []
+        if here:
+            dump.printed = _printed_for(fragment.symbol, here[0][0].incident, printed)
+        elif not fragment.is_whole:
+            dump.printed = printed
         dumps.append(dump)
     return dumps, is_cut
 
@@ -123,16 +126,16 @@ def _locate(finding: Finding, fragments: list[Fragment]) -> tuple[Fragment | Non
 def _quoted_instructions(finding: Finding, printed: list[Printed]) -> tuple[Fragment, int]:
     """With no dump, the instructions that the message and Enzyme's analyses quote stand in for one."""
     facts = finding.facts
-    values = [each.value for each in _printed_for(facts["in_symbol"], [finding.incident], printed)]
+    values = [each.value for each in _printed_for(facts["in_symbol"], finding.incident, printed)]
     values += [facts.get("constant", ""), facts.get("value", ""), facts["instruction"]]
     values = [value for value in dict.fromkeys(values) if is_instruction(value) or value == facts["instruction"]]
-    fragment = Fragment(finding.incident.start, facts["in_symbol"], [f"  {value}" for value in values])
+    fragment = Fragment(finding.incident.start, facts["in_symbol"], [f"  {value}" for value in values], is_whole=False)
     return fragment, values.index(facts["instruction"])
 
 
-def _printed_for(symbol: str, incidents: list[Incident], printed: list[Printed]) -> list[Printed]:
+def _printed_for(symbol: str, incident: Incident, printed: list[Printed]) -> list[Printed]:
     primal = primal_symbol(symbol)
-    start, end = incidents[0].previous_end, incidents[0].end
+    start, end = incident.previous_end, incident.end
     return [each for each in printed if (each.symbol == primal if each.symbol else start <= each.line < end)]
 
 

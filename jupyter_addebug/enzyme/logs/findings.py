@@ -45,7 +45,8 @@ class Finding:
     def is_mention(self) -> bool:
         """Whether this may be only a sentence about an error, such as the title of a thread."""
         incident = self.incident
-        return incident.header_line is None and not incident.traces and not self.facts.get("instruction")
+        is_printed = incident.header_line is not None or incident.has_leading_mark or incident.traces
+        return not is_printed and not self.facts.get("instruction")
 
     def diagnostic(self, uid: int | None) -> Diagnostic:
         facts = self.facts | _frame_facts(self.frames, self.facts)
@@ -92,7 +93,7 @@ def diagnose(incidents: list[Incident], lines: list[str], symbols: dict[int, str
     unread = 0
     for incident in sorted(distinct.values(), key=lambda incident: incident.start):
         group = tuple(incident.hits)
-        if examined[group] >= 3 * MOST_OF_ONE_KIND or examined.total() >= _MOST_EXAMINED:
+        if examined[group] >= 3 * MOST_OF_ONE_KIND or (examined[group] and len(findings) >= _MOST_EXAMINED):
             unread += bool(group)
             continue
         examined[group] += 1

@@ -16,7 +16,9 @@ _INSTRUCTION = re.compile(
 )
 _LABEL = re.compile(rf"\s*+{_NAME}:\s*+(?:;.*)?$")
 _OTHER_BODY_LINE = re.compile(r"\s*+(?:#dbg_|i\d+ -?\w+, label |\](?:,|$)|to label |cleanup|catch ptr|filter \[)")
-_DEFINE = re.compile(rf"(?:^\s*+|: )(define [^@]*+(?:@(?:double|float|half)\b[^@]*+)*+(@{_NAME})\(.*)")
+_DEFINE = re.compile(
+    rf"(?>^\s*+(?=define )|^.*?: (?=define ))(define [^@]*+(?:@(?:double|float|half)\b[^@]*+)*+(@{_NAME})\(.*)"
+)
 _METADATA = re.compile(r"\s*+!\d+ = ")
 _NEW_DUMP = re.compile("; ModuleID|Current scope|Stacktrace:|ERROR:")
 _ANALYSIS_ENDING = re.compile(r", intvals: \{| cv=[01] ci=[01]$")
@@ -35,6 +37,8 @@ class Fragment:
     lines: list[str]
     # The numbered metadata of the module in which it was printed.
     metadata: list[str] = field(default_factory=list)
+    # Whether the log printed these lines as a function, and not one by one in its messages.
+    is_whole: bool = True
 
     @cached_property
     def _searchable(self) -> str:
@@ -90,7 +94,7 @@ def find_fragments(lines: list[str]) -> list[Fragment]:
             if current is None:
                 fragments.append(current := Fragment(index, "", [], metadata))
             current.lines.append("  " + line.strip())
-        elif "define " in line and (match := _DEFINE.search(line)):
+        elif "define " in line and (match := _DEFINE.match(line)):
             fragments.append(current := Fragment(index, name_of(match[2]), [match[1]], metadata))
         elif _METADATA.match(line):
             metadata.append(line)

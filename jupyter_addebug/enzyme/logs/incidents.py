@@ -29,6 +29,8 @@ class Incident:
     header: str = ""
     # Whether it was announced as a warning.
     went_on: bool = False
+    # Whether a mark begins its line, as it does in Enzyme's output and seldom in a sentence.
+    has_leading_mark: bool = False
     # The lines on which each kind's marks stand.
     hits: dict[Kind, list[int]] = field(default_factory=dict)
     marks: set[str] = field(default_factory=set)
@@ -79,6 +81,7 @@ def find_incidents(lines: list[str], traces: list[Trace]) -> list[Incident]:
             for kind, mark in on_line:
                 incidents[-1].hits.setdefault(kind, []).append(index)
                 incidents[-1].marks.add(mark)
+                incidents[-1].has_leading_mark |= lines[index].lstrip().startswith(mark)
         if trace := starts.get(index):
             if incidents[-1].has_host or (incidents[-1].traces and not trace.is_host):
                 incidents.append(Incident(index))
@@ -113,9 +116,8 @@ def _fold_aftermaths(incidents: list[Incident]) -> list[Incident]:
     earlier_header = ""
     for incident in incidents:
         if waiting and incident.hits and all(kind.follows for kind in incident.hits):
-            for cause in waiting:
-                cause.traces += incident.traces
-            waiting = [] if incident.traces else waiting
+            while waiting and incident.traces:
+                waiting.pop().traces += incident.traces
             continue
         incident.earlier_header = earlier_header
         kept.append(incident)

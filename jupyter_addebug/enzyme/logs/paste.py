@@ -27,7 +27,7 @@ _PREFIX = re.compile(
     rf"""(?:[ \t]{{0,16}}(?:
         (?:[^\t]{{1,200}}\t[^\t]{{1,200}}\t)?{_DATE_AND_TIME}  # `gh run view --log` puts the job and step first
       | \[(?:{_DATE_AND_TIME}|{_CLOCK})\] | {_CLOCK}(?=[ ]|$)
-      | [>┌│└] | (?:\#|//)(?=[ ]|$) | \#\#\[\w+\] | \[(?:build|cmake|stderr|stdout)\]
+      | [>┌│├└╰] | (?:\#|//)(?=[ ]|$) | \#\#\[\w+\] | \[(?:build|cmake|stderr|stdout)\]
       | \#\d+[ ]\d+\.\d+(?=[ ]|$) | From[ ]worker[ ]\d+: | \d{{1,3}}>
     )[ ]?){{1,12}}""",
     re.VERBOSE,

@@ -7,7 +7,7 @@ from .analyses import find_analyses
 from .callpath import join_traces
 from .dumps import choose_dumps, dumped_symbols
 from .findings import MOST_OF_ONE_KIND, diagnose
-from .fragments import find_fragments
+from .fragments import bare_instruction, find_fragments
 from .incidents import find_incidents
 from .paste import clean_lines, decode
 from .picture import Picture, frames_from_ir
@@ -32,6 +32,8 @@ def explain(text: str | bytes) -> Report:
     for dump in dumps:
         for finding, failing in dump.errors:
             finding.frames = frames_from_ir(finding, dump, failing)
+            if failing:
+                finding.facts.setdefault("instruction", bare_instruction(failing.text))
 
     report = Report(_TITLE, kind="log", engine="enzyme", output=_stored_log(lines))
     picture = Picture()

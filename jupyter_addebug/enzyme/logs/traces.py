@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ...findings.spans import Span
 from .origins import Origin, function_name, origin_of
@@ -38,7 +39,7 @@ class Trace:
     end: int
     frames: list[LogFrame] = field(default_factory=list)
 
-    @property
+    @cached_property
     def is_host(self) -> bool:
         """Whether this is the program's stack, and not the inlining chain of the failing instruction."""
         return any(frame.is_detailed or frame.function == "top-level scope" for frame in self.frames)
@@ -52,7 +53,9 @@ def mlir_frames(line: str) -> list[LogFrame]:
     """The frames of `loc(callsite(A at callsite(B at C)))`."""
     return [
         LogFrame(
-            _julia_name(name).partition("/")[0] or name or file, Span(file, int(row), int(column)), origin_of(file)
+            _julia_name(name).partition("/")[0] or file.rpartition("/")[2],
+            Span(file, int(row), int(column)),
+            origin_of(file),
         )
         for name, file, row, column in _MLIR_FRAME.findall(line)
     ]
@@ -141,6 +144,8 @@ def _frame(signature: str, place: str) -> LogFrame:
 
 def _julia_name(signature: str) -> str:
     signature = signature[:_LONGEST_PLACE]
+    if (name := signature.partition("(")[0]).isalnum():
+        return name
     if callable_object := re.match(r'\(\w*::(?:\w+\.)*+(?:var"([^"]*)"|(\w+))', signature):
         name = callable_object[1] or callable_object[2] or ""
     else:

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 TREE = r"\{(?:\[[-\d, ]*+\]:[\w@]++(?:, )?)*+\}"
-_ENTRY = re.compile(r"\[((?:-?\d{1,9},? ?){0,12})\]:([\w@]+)")
+_ENTRY = re.compile(r"\[((?:-?\d{1,20}+,?+ ?+){0,12}+)\]:([\w@]+)")
 _WORDS = {"Pointer": "pointer", "Integer": "integer", "Anything": "any type", "Unknown": "unknown"}
 _EVERYWHERE = -1
 _MOST_PARTS = 6
