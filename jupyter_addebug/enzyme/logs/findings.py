@@ -17,6 +17,7 @@ from .typetrees import describe_tree
 # A build that fails everywhere prints thousands of errors, and the first few of a kind tell the story.
 MOST_OF_ONE_KIND = 20
 _MOST_EXAMINED = 400
+_ENZYME_WORDS = ("enzyme", "autodiff", "preprocess_", "diffejulia", "diffe_", "updateanalysis", "custom rule")
 _DETAILS = {
     "constant": "constant value",
     "julia_value": "Julia value",
@@ -30,7 +31,17 @@ _DETAILS = {
     "hint": "Enzyme's hint",
     "raised_at": "raised at",
 }
-_IDENTITY = ("callee", "variable", "instruction", "raised_in", "ruled", "expected", "complaint", "in_symbol")
+_IDENTITY = (
+    "callee",
+    "variable",
+    "instruction",
+    "raised_in",
+    "ruled",
+    "expected",
+    "complaint",
+    "in_symbol",
+    "frontend",
+)
 
 
 @dataclass
@@ -86,7 +97,8 @@ def diagnose(incidents: list[Incident], lines: list[str], symbols: dict[int, str
 
     `symbols` names the first function dumped in each incident.
     """
-    mentions_enzyme = re.search("(?i)enzyme|autodiff|preprocess_|diffe[j_]|updateAnalysis|intvals", "\n".join(lines))
+    text = "\n".join(lines).lower()
+    mentions_enzyme = any(word in text for word in _ENZYME_WORDS)
     distinct = {tuple(lines[incident.start : incident.end]): incident for incident in reversed(incidents)}
     examined: Counter[tuple[Kind, ...]] = Counter()
     findings: list[Finding] = []
@@ -97,7 +109,7 @@ def diagnose(incidents: list[Incident], lines: list[str], symbols: dict[int, str
             unread += bool(group)
             continue
         examined[group] += 1
-        evidence = gather(incident, lines, bool(mentions_enzyme))
+        evidence = gather(incident, lines, mentions_enzyme)
         evidence.facts["dumped"] = symbols.get(incident.start, "")
         finding = _first_fit([kind for kind in all_kinds() if kind in group or not kind.marks], incident, evidence)
         if finding and finding.kind.hides:

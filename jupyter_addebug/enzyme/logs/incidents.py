@@ -29,6 +29,8 @@ class Incident:
     header: str = ""
     # Whether it was announced as a warning.
     went_on: bool = False
+    # Whether Julia announced it as an exception, which has a stack of its own.
+    is_thrown: bool = False
     # Whether a mark begins its line, as it does in Enzyme's output and seldom in a sentence.
     has_leading_mark: bool = False
     # The lines on which each kind's marks stand.
@@ -74,6 +76,7 @@ def find_incidents(lines: list[str], traces: list[Trace]) -> list[Incident]:
             text = lines[index][header.end() :]
             incident = Incident(index, header_line=index, header=_HEADER_PREFIX.sub("", text, 1))
             incident.went_on = bool(_WENT_ON.search(header[0]))
+            incident.is_thrown = header[0] == "ERROR:"
             incidents.append(incident)
         if on_line := hits.get(index):
             if not incidents[-1].accepts(*on_line[0]):
@@ -81,7 +84,7 @@ def find_incidents(lines: list[str], traces: list[Trace]) -> list[Incident]:
             for kind, mark in on_line:
                 incidents[-1].hits.setdefault(kind, []).append(index)
                 incidents[-1].marks.add(mark)
-                incidents[-1].has_leading_mark |= lines[index].lstrip().startswith(mark)
+                incidents[-1].has_leading_mark |= lines[index].lstrip().startswith(mark.rstrip())
         if trace := starts.get(index):
             if incidents[-1].has_host or (incidents[-1].traces and not trace.is_host):
                 incidents.append(Incident(index))
@@ -126,7 +129,7 @@ def _fold_aftermaths(incidents: list[Incident]) -> list[Incident]:
             continue
         # A mark with no header may be someone's sentence, unless it is of a kind that is printed without one.
         is_printed = incident.header_line is not None or any(kind.follows for kind in incident.hits)
-        if incident.is_known_error and is_printed:
+        if incident.is_known_error and is_printed and not incident.is_thrown:
             waiting.append(incident)
         if not incident.went_on:
             earlier_header = incident.header or earlier_header
