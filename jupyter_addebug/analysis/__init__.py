@@ -1,1 +1,47 @@
 """Calls, memory and activity."""
+
+from functools import cached_property
+
+from ..frontends.program import ENTRY
+from ..ir.model import GlobalVariable, Module
+from .activity import Activity
+from .call_graph import CallGraph
+from .memory import Memory
+from .normal_form import normalise
+from .overwrites import Overwrites
+from .ports import Ports
+from .relocation import relocate
+
+
+class Analysis:
+    """All that is known about a module, which is brought into normal form. `level` counts earlier derivatives."""
+
+    def __init__(self, module: Module, ports: Ports, level: int = 0) -> None:
+        self.module = normalise(module, ENTRY)
+        self.entry = self.module.functions[ENTRY]
+        self.ports = ports
+        self.level = level
+        self.calls = CallGraph(self.entry)
+        self._analyse()
+        # The globals that hold active data, or share a pointer with memory that does.
+        self.relocated = [
+            item
+            for item in self.module.variables.values()
+            if self.memory.pointers.region(item) in self.activity.shadowed and _is_movable(item)
+        ]
+        if self.relocated:
+            relocate(self.module, self.entry, self.relocated)
+            self._analyse()
+
+    def _analyse(self) -> None:
+        self.memory = Memory(self.entry, self.ports, self.calls.functions)
+        self.activity = Activity(self.calls.functions, self.memory, self.ports, self.level)
+
+    @cached_property
+    def overwrites(self) -> Overwrites:
+        return Overwrites(self.calls, self.memory)
+
+
+def _is_movable(variable: GlobalVariable) -> bool:
+    """Another library may use its own variable while we work on the copy."""
+    return variable.content_type.size > 0 and (variable.initializer is not None or variable.is_constant)

@@ -35,3 +35,9 @@ INACTIVE_PREFIX = "addebug.inactive."
 
 # ptr (ptr): where forward mode keeps the tangent of that address.
 TANGENT = "addebug.tangent"
+
+# i64 (ptr block): the bytes that were asked for when the block was allocated.
+BLOCK_SIZE = "addebug.block_size"
+
+# The failures that the runtime and the AD pass raise themselves.
+OUT_OF_MEMORY, TAPE_LIMIT, STACK_OVERFLOW, UNKNOWN_CALLEE, ABORTED, THROWN = range(-1, -7, -1)

@@ -50,6 +50,9 @@ class _ModuleParser:
             except (ParseError, RecursionError) as error:
                 if not tolerant:
                     raise ParseError(f"line {number + 1}: {error}: {line[:200]}") from None
+        if not tolerant:
+            for name in self.values.type_bodies:
+                self.values.named_type(name)
 
     def _logical_lines(self, text: str) -> Iterator[tuple[int, str]]:
         """Sets metadata aside, and joins the lines of a switch, an invoke or a landing pad."""

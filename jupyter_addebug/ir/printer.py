@@ -1,7 +1,7 @@
 """A module as LLVM IR text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from .lexer import quoted
@@ -19,6 +19,8 @@ from .model import (
     Value,
 )
 
+Attachments = Callable[[Function | Instruction], dict[str, str]]
+
 _ATTACHMENT = re.compile(r", ![\w.]+ !\d+")
 
 
@@ -35,14 +37,15 @@ class Printed:
         return "\n".join(self.lines) + "\n"
 
 
-def print_module(module: Module) -> Printed:
+def print_module(module: Module, attachments: Attachments = lambda item: item.metadata) -> Printed:
+    """`attachments` gives the metadata to print on each function and instruction."""
     printed = Printed(list(module.preamble))
     lines = printed.lines
     lines += [_Printer(()).variable(variable) for variable in module.variables.values()]
     for function in module.definitions:
         lines.append("")
         start = len(lines)
-        _print_definition(function, printed)
+        _print_definition(function, printed, attachments)
         printed.functions[function] = range(start, len(lines))
     lines.append("")
     lines += [_Printer(()).header(function) for function in module.functions.values() if not function.blocks]
@@ -56,20 +59,24 @@ def instruction_text(instruction: Instruction) -> str:
     return _ATTACHMENT.sub("", instruction.text or _Printer(()).instruction(instruction))
 
 
-def _print_definition(function: Function, printed: Printed) -> None:
+def _print_definition(function: Function, printed: Printed, attachments: Attachments) -> None:
     local_values: list[Value | Block] = list(function.arguments)
     for block in function.blocks:
         local_values.append(block)
         local_values += [instruction for instruction in block.instructions if instruction.type.kind != "void"]
     printer, lines = _Printer(local_values), printed.lines
-    lines.append(printer.header(function) + " {")
+    attached = [f"!{name} {node}" for name, node in attachments(function).items()]
+    lines.append(_words(printer.header(function), *attached, "{"))
     for block in function.blocks:
         lines.append(printer.names[block][1:] + ":")
         for instruction in block.instructions:
             for record in instruction.records:
                 lines.append("    " + record.detail.format(*map(printer.value, record.operands)))
             printed.instructions[len(lines)] = instruction
-            lines.append("  " + printer.instruction(instruction))
+            text = "  " + printer.instruction(instruction)
+            for name, node in attachments(instruction).items():
+                text += f", !{name} {node}"
+            lines.append(text)
     lines.append("}")
 
 
@@ -138,7 +145,6 @@ class _Printer:
             function.result_type.text,
             f"{self.value(function)}({', '.join(parameters)})",
             function.suffix,
-            *(f"!{name} {node}" for name, node in function.metadata.items()),
         )
 
     def instruction(self, instruction: Instruction) -> str:
@@ -151,8 +157,6 @@ class _Printer:
                 text += suffix if suffix[0] == "," else " " + suffix
         if instruction.type.kind != "void":
             text = f"{self.value(instruction)} = {text}"
-        for name, node in instruction.metadata.items():
-            text += f", !{name} {node}"
         return text.rstrip()
 
     def _operands(self, instruction: Instruction) -> str:

@@ -199,3 +199,7 @@ class ValueParser:
             elif not (cursor.accept(",") or cursor.accept("inrange")):
                 expression.operands.append(self.typed_value(cursor))
         return expression
+
+
+def parse_type(module: Module, text: str) -> Type:
+    return ValueParser(module).type(Cursor(text))

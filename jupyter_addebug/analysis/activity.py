@@ -1,0 +1,100 @@
+"""Which values are active, and why."""
+
+from collections import deque
+
+from ..ir import types
+from ..ir.flow import closure
+from ..ir.model import Function, Instruction, Value
+from ..ir.types import Type
+from .dependence import DependenceGraph, Node, is_integer_arithmetic
+from .memory import Memory, Slot
+from .ports import Ports
+from .regions import Region
+
+
+class Activity:
+    """A node is varied if it depends on an input, useful if it can reach the result, and active if it is both.
+
+    `varied` maps each varied node to the node before it on a shortest path from an input, and `useful` each useful
+    node to the next one towards the result. A port maps to None.
+    """
+
+    def __init__(self, functions: list[Function], memory: Memory, ports: Ports, level: int) -> None:
+        self.graph = graph = DependenceGraph(functions, memory, level)
+        inputs, outputs = ([port for port in side if port.is_active] for side in (ports.inputs, ports.outputs))
+        for port in inputs:
+            for slot in memory.port_slots(port):
+                graph.link(port, slot)
+        for port in outputs:
+            for slot in memory.port_slots(port):
+                graph.link(slot, port)
+        self.varied: dict[Node, Node | None] = dict.fromkeys(inputs)
+        self.useful: dict[Node, Node | None] = dict.fromkeys(outputs)
+        # Integer arithmetic on what was loaded from a slot that floats share with true integers.
+        self._plain_arithmetic: set[Node] = set()
+        self._spread_forward()
+        self._spread_backward()
+        self.active = self.varied.keys() & self.useful.keys()
+        # The regions that need shadow memory.
+        self.shadowed: set[Region] = {node.region for node in self.active if isinstance(node, Slot)}
+
+    def has_active_effect(self, instruction: Instruction) -> bool:
+        return any(effect in self.active for effect in self.graph.effects.get(instruction, ()))
+
+    def carried_float(self, node: Node) -> Type | None:
+        """The kind of float whose bits an active integer or slot holds; None if that is unknown or mixed."""
+        step: Node | None = node
+        while step is not None:
+            if isinstance(step, Value) and step.type.is_float:
+                return step.type
+            if isinstance(step, Slot) and (kinds := step.float_types):
+                return next(iter(kinds)) if len(kinds) == 1 else None
+            step = self.varied.get(step)
+        return None
+
+    def derivative_type(self, value: Value) -> Type:
+        if value.type.is_float:
+            return value.type
+        carried = self.carried_float(value)
+        assert carried is not None
+        return carried if carried.bits == value.type.bits else types.vector(carried, value.type.bits // carried.bits)
+
+    def _spread_forward(self) -> None:
+        users, varied = self.graph.users, self.varied
+        reinterpreted = self._reinterpreted_integers()
+        doubtful: set[Node] = set()
+        pending: deque[Node] = deque(varied)
+        while pending:
+            node = pending.popleft()
+            is_doubtful = node in doubtful or (isinstance(node, Slot) and node.holds_integers)
+            for user in users.get(node, ()):
+                if is_doubtful and isinstance(user, Instruction) and is_integer_arithmetic(user):
+                    if user not in reinterpreted:
+                        self._plain_arithmetic.add(user)
+                        continue
+                stays_doubtful = is_doubtful and not (isinstance(user, Value) and user.type.is_float)
+                if user not in varied or (user in doubtful and not stays_doubtful):
+                    varied.setdefault(user, node)
+                    (doubtful.add if stays_doubtful else doubtful.discard)(user)
+                    pending.append(user)
+
+    def _reinterpreted_integers(self) -> dict[Node, None]:
+        """The integers from which a float is made bit for bit."""
+        sources = self.graph.sources
+        casts = [n for n in sources if isinstance(n, Instruction) and n.opcode == "bitcast" and n.type.is_float]
+        return closure(
+            list[Node](casts),
+            lambda node: [source for source in sources.get(node, ()) if isinstance(source, Value) and source.type.is_int],
+        )
+
+    def _spread_backward(self) -> None:
+        sources, useful = self.graph.sources, self.useful
+        pending: deque[Node] = deque(useful)
+        while pending:
+            node = pending.popleft()
+            if node in self._plain_arithmetic and node not in self.varied:
+                continue
+            for source in sources.get(node, ()):
+                if source not in useful:
+                    useful[source] = node
+                    pending.append(source)

@@ -1,0 +1,33 @@
+"""A copy of the callee for each call, so that what is active in one call does not leak into another."""
+
+from collections import deque
+
+from ...ir.editing import FunctionCopy, reachable_globals
+from ...ir.model import Function
+from ...rules.calls import CallKind, call_kind
+
+# Copying can grow a program exponentially. Past this budget calls share a copy, which is less exact but still right.
+_GROWTH_FACTOR, _GROWTH_ALLOWANCE = 4, 20_000
+
+
+def copy_callees(entry: Function) -> None:
+    functions = [item for item in reachable_globals([entry]) if isinstance(item, Function)]
+    sizes = {function: sum(len(block.instructions) for block in function.blocks) for function in functions}
+    budget = _GROWTH_FACTOR * sum(sizes.values()) + _GROWTH_ALLOWANCE
+    latest: dict[Function, Function] = {}
+    pending: deque[tuple[Function, dict[Function, Function]]] = deque([(entry, {})])
+    while pending:
+        function, ancestors = pending.popleft()
+        for call in function.instructions:
+            callee = call.callee
+            if callee is None or call_kind(call) is not CallKind.DEFINED:
+                continue
+            if callee in ancestors:
+                call.operands[0] = ancestors[callee]
+                continue
+            if callee not in latest or budget > sizes[callee]:
+                budget -= sizes[callee]
+                latest[callee] = copy = FunctionCopy(callee).function
+                copy.caller = call
+                pending.append((copy, {**ancestors, callee: copy}))
+            call.operands[0] = latest[callee]

@@ -1,0 +1,153 @@
+"""The C and C++ libraries' allocators, exits and two-result functions, in our own terms."""
+
+import re
+from collections.abc import Callable
+
+from ...ir import intrinsics, types
+from ...ir.builder import Builder, i64, type_suffix
+from ...ir.editing import rewrite
+from ...ir.model import CallDetail, Function, Instruction, Module, Value, constant
+from ...ir.value_parser import parse_type
+
+Lowering = Callable[[Builder, Instruction], Value | None]
+
+# Attributes describe the primal function, and may be false of its derivative. These decide how it is called.
+_ABI_ATTRIBUTE = re.compile(r"\b(?:zeroext|signext|inreg|immarg|(?:byval|sret|elementtype)\((?:\"[^\"]*\"|[^)])*\))")
+_BY_VALUE = re.compile(r"byval\((.*)\)")
+
+
+def allocate(builder: Builder, size: Value, name: str = "") -> Instruction:
+    return builder.call_named(intrinsics.ALLOCATE, types.PTR, [size], name)
+
+
+def release(builder: Builder, block: Value) -> None:
+    builder.call_named(intrinsics.RELEASE, types.VOID, [block])
+
+
+def raise_failure(builder: Builder, failure: int) -> None:
+    builder.call_named(intrinsics.RAISE, types.VOID, [i64(failure), i64(0), i64(0)])
+
+
+def _calloc(builder: Builder, call: Instruction) -> Value:
+    size = builder.binary("mul", *call.arguments)
+    block = allocate(builder, size, call.name)
+    builder.zero_bytes(block, size)
+    return block
+
+
+def _realloc(builder: Builder, call: Instruction) -> Value:
+    old, size = call.arguments
+    block = allocate(builder, size, call.name)
+    old_size = builder.call_named(intrinsics.BLOCK_SIZE, types.I64, [old])
+    builder.copy_bytes(block, old, builder.call_named("llvm.umin.i64", types.I64, [size, old_size]))
+    release(builder, old)
+    return block
+
+
+def _posix_memalign(builder: Builder, call: Instruction) -> Value:
+    builder.store(allocate(builder, call.arguments[2]), call.arguments[0])
+    return constant(call.type, 0)
+
+
+def _maths(builder: Builder, name: str, value: Value) -> Value:
+    return builder.call_named(f"llvm.{name}.{type_suffix(value.type)}", value.type, [value])
+
+
+def _sincos(builder: Builder, call: Instruction) -> Value | None:
+    angle, *places = call.arguments
+    results = [_maths(builder, name, angle) for name in ("sin", "cos")]
+    return _deliver(builder, call, results, places)
+
+
+def _modf(builder: Builder, call: Instruction) -> Value | None:
+    value, *places = call.arguments
+    whole = _maths(builder, "trunc", value)
+    return _deliver(builder, call, [builder.binary("fsub", value, whole), whole], places)
+
+
+def _frexp(builder: Builder, call: Instruction) -> Value | None:
+    value, *places = call.arguments
+    exponent = builder.call_named("addebug.inactive.exponent", types.I32, [builder.resize(value, types.DOUBLE)])
+    scale = builder.binary("sub", constant(types.I32, 0), exponent)
+    fraction = builder.call_named(f"llvm.ldexp.{type_suffix(value.type)}.i32", value.type, [value, scale])
+    return _deliver(builder, call, [fraction, exponent], places)
+
+
+def _deliver(builder: Builder, call: Instruction, results: list[Value], places: list[Value]) -> Value | None:
+    """libm stores the last results through pointers, and LLVM's intrinsics return them all."""
+    returned = results[: len(results) - len(places)]
+    for result, place in zip(results[len(returned) :], places, strict=True):
+        builder.store(result, place)
+    return builder.assemble(call.type, returned) if returned else None
+
+
+def _copy(builder: Builder, call: Instruction) -> Value:
+    builder.copy_bytes(call.arguments[0], call.arguments[1], call.arguments[2], may_overlap=True)
+    return call.arguments[0]
+
+
+def _raising(failure: int) -> Lowering:
+    return lambda builder, call: raise_failure(builder, failure)
+
+
+_LOWERINGS: list[tuple[str, int | None, Lowering]] = [
+    (r"malloc|_Zn[wa]m.*|__cxa_allocate_exception", None, lambda b, call: allocate(b, call.arguments[0], call.name)),
+    (r"aligned_alloc|memalign", 2, lambda builder, call: allocate(builder, call.arguments[1], call.name)),
+    (r"calloc", 2, _calloc),
+    (r"realloc", 2, _realloc),
+    (r"posix_memalign", 3, _posix_memalign),
+    (r"free|_Zd[la]Pv.*|__cxa_free_exception", None, lambda builder, call: release(builder, call.arguments[0])),
+    (r"memcpy|memmove", 3, _copy),
+    (r"sincosf?|llvm\.sincos\.f\d+", None, _sincos),
+    (r"modff?|llvm\.modf\.f\d+", None, _modf),
+    (r"frexpf?|llvm\.frexp\.f\d+\.i32", None, _frexp),
+    (r"abort|_?exit|__assert_fail|__assert_rtn|llvm\.(ubsan)?trap|_ZSt9terminatev", None, _raising(intrinsics.ABORTED)),
+    (r"__cxa_throw|__cxa_rethrow|_ZN?St.*(__throw_|__libcpp_verbose_abort).*", None, _raising(intrinsics.THROWN)),
+    (r"llvm\.(lifetime|dbg|assume|experimental\.noalias|invariant\.end|donothing|sideeffect).*", None, lambda *_: None),
+]
+_lowering_by_name: dict[tuple[str, int], Lowering | None] = {}
+
+
+def _lowering(name: str, count: int) -> Lowering | None:
+    if (name, count) not in _lowering_by_name:
+        rows = (row for pattern, arity, row in _LOWERINGS if arity in (None, count) and re.fullmatch(pattern, name))
+        _lowering_by_name[name, count] = next(rows, None)
+    return _lowering_by_name[name, count]
+
+
+def abi_attributes(attributes: str) -> str:
+    return " ".join(_ABI_ATTRIBUTE.findall(attributes)) if attributes else ""
+
+
+def lower_library_calls(module: Module, function: Function) -> None:
+    def visit(builder: Builder, instruction: Instruction) -> Value | None:
+        instruction.records = ()
+        if len(instruction.metadata) > ("dbg" in instruction.metadata):
+            instruction.metadata = {key: node for key, node in instruction.metadata.items() if key == "dbg"}
+        if not instruction.is_call:
+            return instruction
+        callee = instruction.callee
+        if callee and not callee.blocks and (lowering := _lowering(callee.name, len(instruction.operands) - 1)):
+            return lowering(builder, instruction)
+        attributes = [abi_attributes(text) for text in instruction.detail.argument_attributes]
+        if callee is None or callee.blocks:
+            _pass_copies(builder, instruction, attributes)
+            attributes = []
+        instruction.detail = CallDetail("", instruction.detail.function_type, attributes)
+        instruction.flags = instruction.suffix = ""
+        return instruction
+
+    rewrite(module, function, visit)
+    function.suffix = function.prefix = ""
+    for argument in function.arguments:
+        argument.attributes = ""
+
+
+def _pass_copies(builder: Builder, call: Instruction, attributes: list[str]) -> None:
+    """Makes the copy that `byval` implies."""
+    for position, text in enumerate(attributes, 1):
+        if match := _BY_VALUE.search(text):
+            type = parse_type(builder.module, match[1])
+            copy = builder.local(type, "by.value")
+            builder.copy_bytes(copy, call.operands[position], i64(type.size))
+            call.operands[position] = copy

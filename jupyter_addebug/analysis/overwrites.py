@@ -1,0 +1,91 @@
+"""Which memory still holds, when the program ends, what an instruction read from it."""
+
+from collections.abc import Iterable
+
+from ..ir.model import Block, Function, GlobalVariable, Instruction
+from .call_graph import CallGraph
+from .memory import Memory, Slot
+
+
+def _mask(slots: Iterable[Slot]) -> int:
+    mask = 0
+    for slot in slots:
+        mask |= 1 << slot.number
+    return mask
+
+
+class Overwrites:
+    """Sets of slots are bit masks."""
+
+    def __init__(self, calls: CallGraph, memory: Memory) -> None:
+        self._own = {
+            instruction: _mask(slots)
+            for function in calls.functions
+            for instruction in function.instructions
+            if (slots := memory.written(instruction))
+        }
+        self._by_function = dict.fromkeys(calls.functions, 0)
+        for instruction, mask in self._own.items():
+            self._by_function[instruction.block.function] |= mask
+        self._anywhere = 0
+        for group in calls.bottom_up:
+            mask = 0
+            for function in group:
+                for other in (function, *calls.callees[function]):
+                    mask |= self._by_function[other]
+            self._by_function.update(dict.fromkeys(group, mask))
+            self._anywhere |= mask
+        self._later_in_function: dict[Instruction, int] = {}
+        for function in calls.functions:
+            self._scan(function)
+        self._after_return = dict.fromkeys(calls.functions, 0)
+        for group in reversed(calls.bottom_up):
+            mask = 0
+            for function in group:
+                for call in calls.call_sites[function]:
+                    mask |= self._later_in_function[call] | self._after_return[call.block.function]
+            self._after_return.update(dict.fromkeys(group, mask))
+
+    def is_ever_written(self, slots: list[Slot]) -> bool:
+        return bool(_mask(slots) & self._anywhere)
+
+    def can_reread(self, reader: Instruction, slots: list[Slot]) -> bool:
+        """True only if the slots' blocks are also kept from being freed."""
+        later = self._later_in_function[reader] | self._after_return[reader.block.function]
+        return not _mask(slots) & later and all(_outlives_call(slot) for slot in slots)
+
+    def _writes(self, instruction: Instruction) -> int:
+        return self._own.get(instruction, 0) | self._by_function.get(instruction.callee, 0)  # type: ignore[arg-type]
+
+    def _scan(self, function: Function) -> None:
+        from_start: dict[Block, int] = dict.fromkeys(function.blocks, 0)
+        successors = {block: block.successors for block in function.blocks}
+        for instruction in function.instructions:
+            if instruction in self._own or instruction.is_call:
+                from_start[instruction.block] |= self._writes(instruction)
+        changed = True
+        while changed:
+            changed = False
+            for block in reversed(function.blocks):
+                mask = from_start[block]
+                for successor in successors[block]:
+                    mask |= from_start[successor]
+                changed |= mask != from_start[block]
+                from_start[block] = mask
+        for block in function.blocks:
+            mask = 0
+            for successor in successors[block]:
+                mask |= from_start[successor]
+            for instruction in reversed(block.instructions):
+                if instruction.opcode == "load" or instruction.is_call:
+                    self._later_in_function[instruction] = mask
+                if instruction in self._own or instruction.is_call:
+                    mask |= self._writes(instruction)
+
+
+def _outlives_call(slot: Slot) -> bool:
+    return not slot.region.is_foreign and not any(
+        (isinstance(item, Instruction) and item.opcode == "alloca")
+        or (isinstance(item, GlobalVariable) and not item.is_constant)
+        for item in slot.region.objects
+    )

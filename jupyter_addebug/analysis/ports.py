@@ -1,0 +1,66 @@
+"""The numbers and arrays that enter and leave through the entry's frame."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..frontends.program import SLOT_BYTES, Program, slot_count
+from ..frontends.structure import Structure
+from ..ir import types
+from ..ir.types import Type
+
+RESULT = "result"
+
+
+def is_part(name: str, whole: str) -> bool:
+    return name == whole or name.startswith((f"{whole}.", f"{whole}["))
+
+
+@dataclass(frozen=True, eq=False)
+class Port:
+    name: str
+    # The argument that this is, or is part of; RESULT for a part of the result.
+    argument: str
+    offset: int
+    dtype: np.dtype
+    ndim: int
+    is_array: bool
+    # Whether a derivative is taken by this input, or of this output.
+    is_active: bool
+
+    @cached_property
+    def scalar_type(self) -> Type:
+        """Of an element, or of each half of a complex one."""
+        size = self.dtype.itemsize // (2 if self.dtype.kind == "c" else 1)
+        if self.dtype.kind in "fc":
+            return types.floating({2: "half", 4: "float", 8: "double"}.get(size, "x86_fp80"))
+        return types.integer(8 * size)
+
+
+@dataclass(frozen=True)
+class Ports:
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    frame_size: int
+
+    @classmethod
+    def of(cls, program: Program, wrt: Collection[str], of: str = RESULT) -> "Ports":
+        """`wrt` names arguments, or parts of them; `of` is the result, or a part of it."""
+        offset = 0
+
+        def lay_out(parts: Iterable[tuple[str, Structure]], is_result: bool) -> tuple[Port, ...]:
+            nonlocal offset
+            ports = []
+            for argument, structure in parts:
+                for name, leaf in structure.leaves(argument):
+                    dtype = np.dtype(leaf.dtype)
+                    is_active = dtype.kind in "fc" and any(is_part(name, whole) for whole in ([of] if is_result else wrt))
+                    ports.append(Port(name, argument, offset, dtype, leaf.ndim, leaf.kind != "scalar", is_active))
+                    offset += SLOT_BYTES * slot_count(leaf)
+            return tuple(ports)
+
+        inputs = lay_out(program.arguments.items(), is_result=False)
+        outputs = lay_out([(RESULT, program.result)], is_result=True)
+        return cls(inputs, outputs, offset)

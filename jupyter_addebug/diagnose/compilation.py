@@ -1,0 +1,106 @@
+"""The stages from a function to machine code, each run when it is first needed."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Any
+
+from ..analysis import Analysis
+from ..analysis.ports import RESULT, Ports
+from ..findings.diagnostic import DiagnosedError, Diagnostic
+from ..frontends.native import NativeFunction
+from ..frontends.program import ENTRY, Direction, Program
+from ..frontends.structure import Structure
+from ..ir import llvm
+from ..ir.model import Module
+from ..ir.parser import parse_module
+from ..runtime.address_space import address_space
+from ..runtime.executable import Binding, Executable
+from ..runtime.linking import Linked
+from ..transform.forward import forward_mode, primal_only
+from ..transform.options import Options, Probes
+from ..transform.reverse import Reversed, reverse_mode
+from .locator import Locator
+from .static_checks import static_faults
+
+Target = Callable[..., Any] | NativeFunction
+
+# A program longer than this, in bytes of IR, keeps its functions apart: inlining them all could blow it up.
+_LARGEST_INLINED = 2_000_000
+
+
+def lower(
+    function: Target, arguments: dict[str, Structure], directions: tuple[Direction, ...], boundscheck: bool = True
+) -> Program:
+    if isinstance(function, NativeFunction):
+        raise DiagnosedError(Diagnostic("unsupported", f"{function.language} is not supported."))
+    from ..frontends import python
+
+    return python.lower(function, arguments, directions=directions, boundscheck=boundscheck)
+
+
+class Compilation:
+    """`directions` are the derivatives to take, innermost first. `for_speed` inlines the user's functions first."""
+
+    def __init__(
+        self,
+        program: Program,
+        wrt: Collection[str],
+        directions: tuple[Direction, ...] = ("reverse",),
+        *,
+        of: str = RESULT,
+        strong_zero: bool = False,
+        for_speed: bool = False,
+    ) -> None:
+        self.program = program
+        self.ports = Ports.of(program, wrt, of)
+        self.directions = directions
+        self.strong_zero = strong_zero
+        self.for_speed = for_speed
+
+    @cached_property
+    def simplified(self) -> str:
+        program = self.program
+        inlines = self.for_speed and len(program.text) < _LARGEST_INLINED
+        return llvm.simplify(program.text, ENTRY, lambda name: name in program.functions and not inlines, self.for_speed)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return Analysis(parse_module(self.simplified), self.ports)
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.program, self.analysis.module)
+
+    @cached_property
+    def outer_analysis(self) -> Analysis:
+        """For a second derivative, the analysis of the first one. Otherwise `analysis`."""
+        if len(self.directions) == 1:
+            return self.analysis
+        return Analysis(forward_mode(self.analysis, self.options()), self.ports, level=1)
+
+    @cached_property
+    def faults(self) -> list[Diagnostic]:
+        found = [*self.program.diagnostics, *static_faults(self.analysis, self.locator, self.directions[0])]
+        if len(self.directions) > 1 and not any(fault.severity == "error" for fault in found):
+            found += static_faults(self.outer_analysis, self.locator, self.directions[1])
+        return found
+
+    @property
+    def has_error(self) -> bool:
+        return any(fault.severity == "error" for fault in self.faults)
+
+    def options(self, probes: Probes | None = None) -> Options:
+        return Options(address_space().shadow_offset, self.strong_zero, probes or Probes())
+
+    def derivative(self, probes: Probes | None = None) -> Reversed:
+        """In forward mode there are no records."""
+        if self.directions[-1] == "forward":
+            return Reversed(forward_mode(self.analysis, self.options(probes)), [])
+        return reverse_mode(self.outer_analysis, self.options(probes))
+
+    def primal(self, probes: Probes | None = None) -> Module:
+        return primal_only(self.analysis, self.options(probes))
+
+    def link(self, module: Module, level: int, support: str = "", symbols: dict[str, int] | None = None) -> Executable:
+        linked = Linked(module, self.program.symbols | (symbols or {}), level, support)
+        return Executable(linked, Binding.of(self.analysis, self.outer_analysis))

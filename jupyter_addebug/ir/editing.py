@@ -1,0 +1,149 @@
+"""Copying and rewriting functions."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from .builder import Builder
+from .model import Argument, Block, Constant, Function, Global, GlobalVariable, Instruction, Module, Value
+
+
+class FunctionCopy:
+    """A copy of a function, in no module, with the way from each original value and block to its twin."""
+
+    def __init__(self, source: Function, name: str = "") -> None:
+        self.function = twin = Function(name or source.name, source.result_type, prefix=source.prefix)
+        twin.is_variadic, twin.suffix, twin.metadata = source.is_variadic, source.suffix, source.metadata
+        twin.origin, twin.caller, twin.role = source.origin, source.caller, source.role
+        self.values: dict[Value, Value] = {}
+        self.blocks = {block: twin.add_block(block.name) for block in source.blocks}
+        for argument in source.arguments:
+            twin.arguments.append(Argument(argument.type, argument.name, argument.attributes))
+            twin.arguments[-1].origin = argument.origin
+            self.values[argument] = twin.arguments[-1]
+        for block, twin_block in self.blocks.items():
+            for instruction in block.instructions:
+                self.values[instruction] = twin_block.append(instruction.copy())
+        find = self.values.get
+        for instruction in twin.instructions:
+            instruction.operands = [find(operand, operand) for operand in instruction.operands]
+            if instruction.targets:
+                instruction.targets = [self.blocks[target] for target in instruction.targets]
+
+    def __getitem__(self, value: Value) -> Value:
+        return self.values.get(value, value)
+
+    def instruction(self, original: Instruction) -> Instruction:
+        twin = self.values[original]
+        assert isinstance(twin, Instruction)
+        return twin
+
+
+def replace_uses(function: Function, replacements: Mapping[Value, Value]) -> None:
+    def final(value: Value) -> Value:
+        while value in replacements:
+            value = replacements[value]
+        return value
+
+    if replacements:
+        for instruction in function.instructions:
+            instruction.operands = [final(operand) for operand in instruction.operands]
+
+
+def rewrite(module: Module, function: Function, visit: Callable[[Builder, Instruction], Value | None]) -> None:
+    """Calls `visit` at each instruction's place. It returns that instruction to keep it, a value to replace it, or
+    None to drop it. What it builds goes before a kept instruction, unless it has added the instruction itself."""
+    replacements: dict[Value, Value] = {}
+    for block in list(function.blocks):
+        old, block.instructions = block.instructions, []
+        builder = Builder(module, block)
+        for instruction in old:
+            builder.source = instruction
+            start = len(block.instructions)
+            outcome = visit(builder, instruction)
+            if outcome is instruction:
+                if instruction not in block.instructions[start:]:
+                    block.append(instruction)
+            elif outcome is not None:
+                replacements[instruction] = outcome
+    replace_uses(function, replacements)
+
+
+@contextmanager
+def inserting(module: Module, block: Block, index: int, source: Instruction | None = None) -> Iterator[Builder]:
+    """Builds straight-line code before `block.instructions[index]`."""
+    rest = block.instructions[index:]
+    del block.instructions[index:]
+    yield Builder(module, block, source or rest[0])
+    block.instructions += rest
+
+
+def retarget_phis(block: Block, old: Block, new: Block) -> None:
+    for phi in block.phis:
+        phi.targets = [new if target is old else target for target in phi.targets]
+
+
+def split_edge(module: Module, source: Block, target: Block) -> Block:
+    middle = source.function.add_block(f"{source.name}.to.{target.name}")
+    Builder(module, middle, source.terminator).jump(target)
+    source.terminator.targets = [middle if block is target else block for block in source.terminator.targets]
+    for phi in target.phis:
+        # A switch may have had several edges here, and there is now one.
+        value = phi.incoming(source)
+        pairs = [pair for pair in zip(phi.operands, phi.targets, strict=True) if pair[1] is not source]
+        phi.operands, phi.targets = [*(pair[0] for pair in pairs), value], [*(pair[1] for pair in pairs), middle]
+    return middle
+
+
+def split_block(block: Block, index: int) -> Block:
+    """Moves the instructions from `index` on to a new block. The old block is left without a terminator."""
+    tail = block.function.add_block(block.name + ".rest")
+    tail.insert(0, block.instructions[index:])
+    del block.instructions[index:]
+    for successor in tail.successors:
+        retarget_phis(successor, block, tail)
+    return tail
+
+
+def globals_in(values: Iterable[Value]) -> Iterator[Global]:
+    """The globals among `values`, and inside the constants among them."""
+    for value in values:
+        if isinstance(value, Global):
+            yield value
+        elif isinstance(value, Constant):
+            if value.elements:
+                yield from globals_in(value.elements)
+        elif isinstance(value, Instruction) and value.is_constant:
+            yield from globals_in(value.operands)
+
+
+def reachable_globals(roots: Iterable[Global]) -> list[Global]:
+    found = dict.fromkeys(roots)
+    pending = list(found)
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Function):
+            used: list[Value] = [operand for instruction in item.instructions for operand in instruction.operands]
+        else:
+            used = [item.initializer] if isinstance(item, GlobalVariable) and item.initializer else []
+        for other in globals_in(used):
+            if other not in found:
+                found[other] = None
+                pending.append(other)
+    return list(found)
+
+
+def module_of(roots: Iterable[Global], like: Module) -> Module:
+    """A module of `roots` and all that they use, which it shares with the modules that they came from."""
+    module = Module()
+    module.preamble = [line for line in like.preamble if not line.startswith(("$", "@"))]
+    module.named_types, module.attribute_groups = like.named_types, like.attribute_groups
+    module.metadata = like.metadata
+    for item in reachable_globals(roots):
+        if isinstance(item, GlobalVariable):
+            module.variables[item.name] = item
+        elif isinstance(item, Function):
+            if item.blocks:
+                module.add(item)
+            else:
+                module.functions.setdefault(item.name, item)
+    return module

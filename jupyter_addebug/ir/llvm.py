@@ -1,0 +1,120 @@
+"""LLVM's own passes, through llvmlite."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as binding
+
+from .lexer import name_of
+
+_DEFINITION = re.compile(r'^(define [^@\n]*(@"[^"]*"|@[-\w.$]+)\(.*\)(?: (?:local_)?unnamed_addr)?)(.*) \{$', re.M)
+_INLINING = re.compile(r" (?:optnone|noinline|alwaysinline|inlinehint)\b")
+_EQUALITY = re.compile(r"= fcmp ((?:\w+ )*?)(oeq|une|ueq|one) (double|float) ([^,\n]+), ([^,\n]+)")
+_HIDDEN_EQUALITY = re.compile(r"= call i1 @addebug\.fcmp\.(\w+)\.(double|float)\(\2 ([^,\n]+), \2 ([^,\n]+)\)")
+_HIDDEN_DECLARATION = re.compile(r"^(?:; Function Attrs.*\n)?declare i1 @addebug\.fcmp\..*\n", re.M)
+
+# Reassociation, loop-invariant code motion and speculation are absent on purpose: each can change a derivative.
+_TIDY = ("sroa", "instruction_combine", "simplify_cfg")
+_SIMPLIFY = (
+    *("lower_invoke", "sroa", "simplify_cfg", "always_inliner", "global_dead_code_eliminate"),
+    *("sroa", "sccp", "simplify_cfg", *_TIDY, "jump_threading", "new_gvn", *_TIDY),
+    *("refprune", "dead_code_elimination", "global_dead_code_eliminate", "strip_dead_prototype"),
+)
+_SHAPE_LOOPS = ("loop_simplify", "lcssa", "loop_rotate", "instruction_combine", "simplify_cfg")
+
+# llvmlite's lock covers single calls, and a pass manager must not be shared between them.
+_lock = threading.RLock()
+
+
+@cache
+def _target() -> Any:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    binding.initialize_native_asmparser()
+    return binding.Target.from_default_triple()
+
+
+@cache
+def host_features() -> str:
+    return str(binding.get_host_cpu_features().flatten())
+
+
+def host_machine(level: int = 2) -> Any:
+    return _target().create_target_machine(
+        cpu=binding.get_host_cpu_name(), features=host_features(), opt=level, jit=True
+    )
+
+
+def parse(text: str) -> Any:
+    """A verified llvmlite module for the host, in a context of its own so that type names stay as they are."""
+    _target()
+    module = binding.parse_assembly(text, binding.create_context())
+    module.triple = binding.get_process_triple()
+    module.data_layout = _data_layout()
+    module.verify()
+    return module
+
+
+@cache
+def _data_layout() -> str:
+    return str(host_machine().target_data)
+
+
+def run_passes(module: Any, names: Iterable[str]) -> None:
+    with _lock:
+        builder = binding.create_pass_builder(host_machine(), binding.create_pipeline_tuning_options(speed_level=0))
+        manager = binding.create_new_module_pass_manager()
+        for name in names:
+            getattr(manager, f"add_{name}_pass")()
+        manager.run(module, builder)
+        manager.close()
+
+
+def optimise(module: Any, level: int) -> None:
+    """LLVM's standard pipeline."""
+    options = binding.create_pipeline_tuning_options(speed_level=level)
+    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = level >= 2
+    options.loop_unrolling = level >= 2
+    with _lock:
+        builder = binding.create_pass_builder(host_machine(), options)
+        manager = builder.getModulePassManager()
+        manager.run(module, builder)
+        manager.close()
+
+
+def simplify(text: str, entry: str, stays_apart: Callable[[str], bool], shape_loops: bool = False) -> str:
+    """Inlines every function that need not stay apart and cleans up, without changing what the derivative is.
+
+    Two things that LLVM may do keep a function's value and break its derivative. Running a branch's arithmetic
+    whether or not it is taken lets 0 x NaN in, and `optforfuzzing` turns that off. Replacing `x` by 1.0 where
+    `x == 1.0` has been tested loses the derivative of `x`, so such tests are hidden in calls meanwhile.
+    """
+
+    def mark(match: re.Match[str]) -> str:
+        name = name_of(match[2])
+        inlining = "noinline" if name == entry or stays_apart(name) else "alwaysinline"
+        return f"{match[1]} optforfuzzing {inlining}{_INLINING.sub('', match[3])} {{"
+
+    text = re.sub(r"(?m)^attributes #.*", lambda match: _INLINING.sub("", match[0]).replace("{ }", "{ mustprogress }"), text)
+    module = parse(_hide_equalities(_DEFINITION.sub(mark, text)))
+    for function in module.functions:
+        if not function.is_declaration and function.name != entry:
+            function.linkage = "internal"
+    run_passes(module, _SIMPLIFY + _SHAPE_LOOPS * shape_loops)
+    simplified = _HIDDEN_EQUALITY.sub(r"= fcmp \1 \2 \3, \4", _HIDDEN_DECLARATION.sub("", str(module)))
+    return simplified.replace(" optforfuzzing", "")
+
+
+def _hide_equalities(text: str) -> str:
+    declarations: set[str] = set()
+
+    def hide(match: re.Match[str]) -> str:
+        _, predicate, type, left, right = match.groups()
+        callee = f"i1 @addebug.fcmp.{predicate}.{type}"
+        declarations.add(f"declare {callee}({type}, {type}) nounwind willreturn speculatable memory(none)\n")
+        return f"= call {callee}({type} {left}, {type} {right})"
+
+    return _EQUALITY.sub(hide, text) + "\n" + "".join(sorted(declarations))

@@ -1,0 +1,73 @@
+"""What each call does to memory and to derivatives."""
+
+import enum
+import re
+
+from ..ir import intrinsics
+from ..ir.model import Instruction
+from .maths import operation
+
+
+class CallKind(enum.Enum):
+    DEFINED = enum.auto()
+    MATHS = enum.auto()
+    # Integer arithmetic in the form of an intrinsic, such as `llvm.smax`.
+    INTEGER = enum.auto()
+    ALLOCATE = enum.auto()
+    COPY = enum.auto()
+    FILL = enum.auto()
+    REDIRECT = enum.auto()
+    TANGENT = enum.auto()
+    GEMM = enum.auto()
+    ON_REVERSE = enum.auto()
+    # Carries no derivative, and writes no memory that the program reads.
+    HARMLESS = enum.auto()
+    # Carries no derivative, but may write through its pointers.
+    INACTIVE = enum.auto()
+    # Nothing is known: an error if an active value reaches it.
+    OPAQUE = enum.auto()
+
+
+_HARMLESS = [
+    *(intrinsics.RETAIN, intrinsics.RELEASE, intrinsics.RAISE, intrinsics.BLOCK_SIZE),
+    *("printf", "fprintf", "vprintf", "vfprintf", "puts", "fputs", "putchar", "fputc", "putc", "fflush", "perror"),
+    *("strlen", "strcmp", "strncmp", "memcmp", "bcmp", "atoi", "atol", "atof", "getenv", "__errno_location"),
+    *("rand", "srand", "random", "srandom", "drand48", "srand48", "clock", "sleep", "usleep"),
+    *("__cxa_guard_acquire", "__cxa_guard_release", "__cxa_guard_abort", "__cxa_atexit", "atexit"),
+]
+_INACTIVE = ["time", "gettimeofday", "clock_gettime", "sprintf", "snprintf", "strcpy", "strncpy", "strcat"]
+_BY_NAME = {
+    intrinsics.ALLOCATE: CallKind.ALLOCATE,
+    intrinsics.TANGENT: CallKind.TANGENT,
+    intrinsics.ON_REVERSE: CallKind.ON_REVERSE,
+    **dict.fromkeys(_HARMLESS, CallKind.HARMLESS),
+    **dict.fromkeys(_INACTIVE, CallKind.INACTIVE),
+}
+_BY_PATTERN = [
+    (re.compile(pattern), kind)
+    for pattern, kind in [
+        (r"llvm\.mem(cpy|move)\.", CallKind.COPY),
+        (r"llvm\.memset\.", CallKind.FILL),
+        (re.escape(intrinsics.REDIRECT), CallKind.REDIRECT),
+        (re.escape(intrinsics.GEMM), CallKind.GEMM),
+        (re.escape(intrinsics.INACTIVE_PREFIX), CallKind.INACTIVE),
+        (r"llvm\.([su](min|max|cmp|add|sub|mul)|abs|ct(lz|tz|pop)|bswap|bitreverse|fsh[lr]|expect)\.", CallKind.INTEGER),
+        (r"llvm\.(objectsize|is\.constant|stacksave|stackrestore|prefetch|readcyclecounter)", CallKind.HARMLESS),
+        # Output streams of libstdc++ and libc++, and clocks.
+        (r"_ZNSo|_ZSt(ls|4endl|16__ostream_insert)|_ZNSt3__113basic_ostream|_ZNSt(3__1)?6chrono", CallKind.HARMLESS),
+    ]
+]
+_found: dict[str, CallKind] = dict(_BY_NAME)
+
+
+def call_kind(call: Instruction) -> CallKind:
+    callee = call.callee
+    if callee is None:
+        return CallKind.OPAQUE
+    if callee.blocks:
+        fits = not callee.is_variadic and len(callee.arguments) == len(call.operands) - 1
+        return CallKind.DEFINED if fits else CallKind.OPAQUE
+    name = callee.name
+    if name not in _found:
+        _found[name] = next((kind for pattern, kind in _BY_PATTERN if pattern.match(name)), CallKind.OPAQUE)
+    return CallKind.MATHS if _found[name] is CallKind.OPAQUE and operation(call) else _found[name]

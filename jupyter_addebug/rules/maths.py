@@ -1,0 +1,111 @@
+"""The derivatives of elementwise operations. One row serves both modes."""
+
+import math
+import re
+
+from ..ir.model import Instruction
+from .terms import D, R, Term, X, Y, call, where
+
+# For each operand, its derivative times D; None where that is zero or the operand is an integer.
+Rule = tuple[Term | None, ...]
+
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+_PICKED: Rule = (where(R.equals(X), D, 0), where(R.equals(X), 0, D))
+_MULTIPLY_ADD: Rule = (D * Y, D * X, D)
+
+RULES: dict[str, Rule] = {
+    "fneg": (-D,),
+    "fadd": (D, D),
+    "fsub": (D, -D),
+    "fmul": (D * Y, D * X),
+    "fdiv": (D / Y, -(D * (R / Y))),
+    "frem": (D, D * call("rint", (R - X) / Y)),
+    "remainder": (D, D * call("rint", (R - X) / Y)),
+    "fma": _MULTIPLY_ADD,
+    "fmuladd": _MULTIPLY_ADD,
+    "fabs": (where(X >= 0, D, -D),),
+    "copysign": (where(call("copysign", 1, X).equals(call("copysign", 1, Y)), D, -D), None),
+    "fdim": (where(X >= Y, D, 0), where(X >= Y, -D, 0)),
+    **dict.fromkeys(["maxnum", "minnum", "maximum", "minimum", "maximumnum", "minimumnum"], _PICKED),
+    **dict.fromkeys(["canonicalize", "arithmetic.fence"], (D,)),
+    "nextafter": (D, None),
+    "ldexp": (D * call("ldexp", 1, Y), None),
+    "sqrt": (D * (0.5 / R),),
+    "cbrt": (D / (3 * R * R),),
+    "hypot": (D * (X / R), D * (Y / R)),
+    "pow": (
+        where(Y.equals(0), 0, D * (Y * call("pow", X, Y - 1))),
+        # 0 ** y is flat in y, though log 0 is not finite.
+        where(X.equals(0), 0, D * (R * call("log", X))),
+    ),
+    "powi": (where(Y.equals(0), 0, D * (Y * call("powi", X, Y - 1))), None),
+    "exp": (D * R,),
+    "exp2": (D * (R * math.log(2)),),
+    "exp10": (D * (R * math.log(10)),),
+    "expm1": (D * call("exp", X),),
+    "log": (D / X,),
+    "log2": (D / (X * math.log(2)),),
+    "log10": (D / (X * math.log(10)),),
+    "log1p": (D / (1 + X),),
+    "sin": (D * call("cos", X),),
+    "cos": (-(D * call("sin", X)),),
+    "tan": (D * (1 + R * R),),
+    "asin": (D / call("sqrt", (1 - X) * (1 + X)),),
+    "acos": (-(D / call("sqrt", (1 - X) * (1 + X))),),
+    "atan": (D / (1 + X * X),),
+    "atan2": (D * (Y / (X * X + Y * Y)), -(D * (X / (X * X + Y * Y)))),
+    "sinh": (D * call("cosh", X),),
+    "cosh": (D * call("sinh", X),),
+    "tanh": (D * ((1 - R) * (1 + R)),),
+    "asinh": (D / call("hypot", X, 1),),
+    "acosh": (D / (call("sqrt", X - 1) * call("sqrt", X + 1)),),
+    "atanh": (D / ((1 - X) * (1 + X)),),
+    "erf": (D * (_ERF_SLOPE * call("exp", -(X * X))),),
+    "erfc": (-(D * (_ERF_SLOPE * call("exp", -(X * X)))),),
+    "tgamma": (D * (R * call("digamma", X)),),
+    "lgamma": (D * call("digamma", X),),
+    "digamma": (D * call("trigamma", X),),
+    **dict.fromkeys(["floor", "ceil", "trunc", "rint", "nearbyint", "round", "roundeven", "logb"], (None,)),
+    **dict.fromkeys(["lround", "llround", "lrint", "llrint", "ilogb", "fptosi.sat", "fptoui.sat"], (None,)),
+    **dict.fromkeys(["isnan", "isinf", "finite", "signbit", "fpclassify"], (None,)),
+    "is.fpclass": (None, None),
+}
+
+# libm's names for operations that LLVM calls something else.
+_ALIASES = {"fmax": "maxnum", "fmin": "minnum", "fmod": "frem", "scalbn": "ldexp", "gamma": "lgamma"}
+# Of the functions that rules call, these are LLVM intrinsics, and these come from the runtime in double precision.
+INTRINSICS = frozenset(["copysign", "cos", "cosh", "exp", "ldexp", "log", "pow", "powi", "rint", "sin", "sinh", "sqrt"])
+RUNTIME_FUNCTIONS = frozenset(["digamma", "trigamma"])
+
+_INTRINSIC = re.compile(r"llvm\.(.+?)(?:\.(?:v\d+)?(?:[fi]\d+))+")
+_NOT_LIBM = frozenset(["fneg", "fadd", "fsub", "fmul", "fdiv", "frem", "powi", "maximum", "minimum", "digamma"])
+
+
+def operation(instruction: Instruction) -> str | None:
+    """The instruction's row in RULES, if it has one."""
+    if instruction.opcode != "call":
+        return instruction.opcode if instruction.opcode in RULES and instruction.type.is_float else None
+    callee = instruction.callee
+    if callee is None or callee.blocks:
+        return None
+    name = _function_row(callee.name)
+    # A foreign function may share a name with one of libm's without being it.
+    fits = name and len(RULES[name]) == len(instruction.arguments) and instruction.operands[1].type.is_float
+    return name if fits else None
+
+
+_rows: dict[str, str | None] = {}
+
+
+def _function_row(symbol: str) -> str | None:
+    if symbol not in _rows:
+        if match := _INTRINSIC.fullmatch(symbol):
+            candidates = [match[1]]
+        elif symbol.startswith("addebug."):
+            candidates = [symbol.removeprefix("addebug.")]
+        else:
+            name = symbol.removeprefix("__")
+            names = [name, name[:-1]] if name.endswith(("f", "l")) else [name]
+            candidates = [_ALIASES.get(name, name) for name in names if name not in _NOT_LIBM]
+        _rows[symbol] = next((name for name in candidates if name in RULES), None)
+    return _rows[symbol]

@@ -1,0 +1,86 @@
+"""Where things are in a workspace.
+
+A workspace is five equal regions of address space, of which only the pages in use take memory: the heap, its
+adjoints, its tangents, the tangents' adjoints, and the tape. So any heap address finds its shadow by one addition.
+"""
+
+import mmap
+import os
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+# The header, at the start of the heap.
+HEADER = {
+    "HEAP_TOP": 0,
+    "HEAP_END": 8,
+    "TAPE_END": 16,
+    "STACK_BUDGET": 24,
+    "STACK_LIMIT": 32,
+    "TAPE_TOP": 40,
+    "RETURNED": 48,
+    # The failure, its two numbers and its site.
+    "FAILURE": 64,
+    "FREE_LISTS": 128,
+    "JUMP_BUFFER": 1024,
+    "FRAME": 2048,
+}
+REGION_COUNT = 5
+# Unused at the end of each region. The tape may overrun its limit into this before the next check.
+MARGIN = 1 << 25
+
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
+
+
+@dataclass(frozen=True)
+class AddressSpace:
+    region_bytes: int
+
+    # The odd amounts keep a value and its derivative out of the same cache set.
+    @property
+    def shadow_offset(self) -> int:
+        return self.region_bytes + 0x540
+
+    @property
+    def tangent_offset(self) -> int:
+        return 2 * self.region_bytes + 0xA80
+
+    @property
+    def tape_offset(self) -> int:
+        return 4 * self.region_bytes + 0x200
+
+    def reserve(self) -> mmap.mmap:
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE
+        return mmap.mmap(-1, REGION_COUNT * self.region_bytes, flags=flags)
+
+
+@cache
+def usable_memory() -> int:
+    """The machine's memory in bytes, or its container's share."""
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    for name in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        try:
+            return min(total, int(Path(name).read_text()))
+        except (OSError, ValueError):
+            continue
+    return total
+
+
+@cache
+def address_space() -> AddressSpace:
+    """The largest useful layout that the system grants. Compiled code has it built in."""
+    space = AddressSpace(1 << usable_memory().bit_length())
+    while True:
+        try:
+            # Twice, to leave room for a second thread and for the rest of the process.
+            with space.reserve(), space.reserve():
+                return space
+        except OSError:
+            if space.region_bytes <= 2 * MARGIN:
+                raise MemoryError("the system will not grant the address space for a workspace") from None
+            space = AddressSpace(space.region_bytes // 2)
+
+
+def default_tape_limit() -> int:
+    return min(usable_memory() // 2, address_space().region_bytes - MARGIN)

@@ -1,0 +1,63 @@
+; c += a @ b for C-ordered $TYPE matrices, through the Fortran BLAS, to which each looks like its transpose.
+
+declare $TYPE @${BLAS}dot(ptr, ptr, ptr, ptr, ptr)
+declare void @${BLAS}gemv(ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr)
+declare void @${BLAS}gemm(ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr)
+
+@one.$SUFFIX = internal constant $TYPE 1.0
+@unit.$SUFFIX = internal constant i32 1
+@plain.$SUFFIX = internal constant i8 78
+@transposed.$SUFFIX = internal constant i8 84
+
+define void @addebug.core.gemm.$SUFFIX(i32 %m, i32 %n, i32 %k, ptr %a, i32 %a.flag, ptr %b, i32 %b.flag, ptr %c) {
+entry:
+  %M = alloca i32
+  %N = alloca i32
+  %K = alloca i32
+  store i32 %m, ptr %M
+  store i32 %n, ptr %N
+  store i32 %k, ptr %K
+  %a.t = icmp ne i32 %a.flag, 0
+  %b.t = icmp ne i32 %b.flag, 0
+  %a.rows = select i1 %a.t, ptr %M, ptr %K
+  %a.columns = select i1 %a.t, ptr %K, ptr %M
+  %b.rows = select i1 %b.t, ptr %K, ptr %N
+  %b.columns = select i1 %b.t, ptr %N, ptr %K
+  %b.op = select i1 %b.t, ptr @transposed.$SUFFIX, ptr @plain.$SUFFIX
+  %no.m = icmp eq i32 %m, 0
+  %no.n = icmp eq i32 %n, 0
+  %no.k = icmp eq i32 %k, 0
+  %no.result = or i1 %no.m, %no.n
+  %is.empty = or i1 %no.result, %no.k
+  %is.row = icmp eq i32 %m, 1
+  %is.column = icmp eq i32 %n, 1
+  br i1 %is.empty, label %done, label %by.shape
+by.shape:
+  br i1 %is.column, label %column, label %wide
+column:
+  br i1 %is.row, label %dot, label %matrix.vector
+wide:
+  br i1 %is.row, label %vector.matrix, label %general
+dot:
+  %product = call $TYPE @${BLAS}dot(ptr %K, ptr %a, ptr @unit.$SUFFIX, ptr %b, ptr @unit.$SUFFIX)
+  %held = load $TYPE, ptr %c
+  %sum = fadd $TYPE %held, %product
+  store $TYPE %sum, ptr %c
+  br label %done
+matrix.vector:
+  %a.flipped = select i1 %a.t, ptr @plain.$SUFFIX, ptr @transposed.$SUFFIX
+  call void @${BLAS}gemv(ptr %a.flipped, ptr %a.rows, ptr %a.columns, ptr @one.$SUFFIX, ptr %a, ptr %a.rows,
+    ptr %b, ptr @unit.$SUFFIX, ptr @one.$SUFFIX, ptr %c, ptr @unit.$SUFFIX)
+  br label %done
+vector.matrix:
+  call void @${BLAS}gemv(ptr %b.op, ptr %b.rows, ptr %b.columns, ptr @one.$SUFFIX, ptr %b, ptr %b.rows,
+    ptr %a, ptr @unit.$SUFFIX, ptr @one.$SUFFIX, ptr %c, ptr @unit.$SUFFIX)
+  br label %done
+general:
+  %a.op = select i1 %a.t, ptr @transposed.$SUFFIX, ptr @plain.$SUFFIX
+  call void @${BLAS}gemm(ptr %b.op, ptr %a.op, ptr %N, ptr %M, ptr %K, ptr @one.$SUFFIX, ptr %b, ptr %b.rows,
+    ptr %a, ptr %a.rows, ptr @one.$SUFFIX, ptr %c, ptr %N)
+  br label %done
+done:
+  ret void
+}

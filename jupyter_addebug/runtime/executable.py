@@ -1,0 +1,235 @@
+"""Calling compiled code: arguments in, results and derivatives out. The caller's arrays are never written."""
+
+import ctypes
+import struct
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..analysis import Analysis
+from ..analysis.ports import Port, Ports
+from ..ir import intrinsics
+from ..ir.model import Instruction
+from .address_space import HEADER, default_tape_limit
+from .linking import Linked
+from .workspace import Workspace, acquire
+
+_FRAME = HEADER["FRAME"]
+_SCALAR_CODES = {"f8": "d", "f4": "f4x", "i8": "q", "u8": "Q", "i4": "i4x", "u4": "I4x", "b1": "?7x"}
+_SCALAR_CODES |= {"i2": "h6x", "u2": "H6x", "i1": "b7x", "u1": "B7x", "f2": "e6x", "c16": "2d", "c8": "2f"}
+
+
+class RunFailure(Exception):
+    """Compiled code raised. `failure` is a key of `Program.failures`, or one of the runtime's own."""
+
+    def __init__(self, failure: int, numbers: tuple[int, int], site: Instruction | None) -> None:
+        super().__init__(failure, numbers)
+        self.failure = failure
+        self.numbers = numbers
+        self.site = site
+
+
+class Binding(NamedTuple):
+    """What a compiled program needs of its arguments."""
+
+    ports: Ports
+    # The arrays that it may write, and the inputs and outputs whose memory has a shadow.
+    written: frozenset[Port]
+    shadowed: frozenset[Port]
+
+    @classmethod
+    def of(cls, *analyses: Analysis) -> "Binding":
+        """The first analysis is of the primal program; any further one is of a derivative of it."""
+        first = analyses[0]
+        ports = first.ports
+        arrays = [port for port in ports.inputs if port.is_array]
+        written = [port for port in arrays if first.overwrites.is_ever_written(first.memory.port_slots(port))]
+        shadowed = [
+            port
+            for analysis in analyses
+            for port in (*ports.inputs, *ports.outputs)
+            if not port.is_array or analysis.memory.pointers.port_cell(port)[0] in analysis.activity.shadowed
+        ]
+        return cls(ports, frozenset(written), frozenset(shadowed))
+
+
+class Executable:
+    def __init__(self, linked: Linked, binding: Binding) -> None:
+        self.linked = linked
+        self.binding = binding
+        self.ports = ports = binding.ports
+        self.copied = binding.written | binding.shadowed
+        self.active_inputs = [port for port in ports.inputs if port.is_active]
+        codes = [f"{1 + port.ndim}Q" if port.is_array else _SCALAR_CODES[port.dtype.str[1:]] for port in ports.inputs]
+        self.frame = struct.Struct("=" + "".join(codes))
+        self.is_plain = not any(port.is_array or port.dtype.kind == "c" for port in ports.inputs)
+        self.heap_start = _aligned(_FRAME + ports.frame_size)
+
+    def start(self, leaves: Sequence[Any], tape_limit: int | None = None, copy_all: bool = False) -> "Run":
+        """Use the result in a `with` statement."""
+        return Run(self, leaves, tape_limit or default_tape_limit(), copy_all)
+
+
+def _aligned(offset: int) -> int:
+    return (offset + 63) & ~63
+
+
+class Run:
+    """One call. A derivative is addressed by `side`: the distance from a value to its adjoint or tangent."""
+
+    def __init__(self, executable: Executable, leaves: Sequence[Any], tape_limit: int, copy_all: bool) -> None:
+        self._executable = executable
+        self._tape_limit = tape_limit
+        self._tape_bytes = 0
+        # The arrays in the workspace, each with its offset and shape; and those used in place, kept alive.
+        self._places: dict[Port, tuple[int, tuple[int, ...]]] = {}
+        self._borrowed: list[np.ndarray] = []
+        self._saved: tuple[bytes, bytes] | None = None
+        self.workspace: Workspace = acquire()
+        try:
+            self.workspace.prepare()
+            self._bind(leaves, copy_all)
+        except BaseException:
+            self.workspace.lock.release()
+            raise
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        workspace = self.workspace
+        try:
+            if workspace.tenant is None:
+                workspace.trim(self._tape_bytes)
+        finally:
+            workspace.lock.release()
+
+    def _bind(self, leaves: Sequence[Any], copy_all: bool) -> None:
+        executable, workspace = self._executable, self.workspace
+        top, words = executable.heap_start, leaves
+        if not executable.is_plain:
+            words = []
+            for port, leaf in zip(executable.ports.inputs, leaves, strict=True):
+                if not port.is_array:
+                    words += (leaf.real, leaf.imag) if port.dtype.kind == "c" else (leaf,)
+                elif copy_all or port in executable.copied:
+                    size = leaf.size * port.dtype.itemsize
+                    if top + size > workspace.heap_bytes:
+                        raise RunFailure(intrinsics.OUT_OF_MEMORY, (size, 0), None)
+                    self._places[port] = top, leaf.shape
+                    workspace.view(top, leaf.shape, port.dtype)[...] = leaf
+                    words += (workspace.base + top, *leaf.shape)
+                    top = _aligned(top + size + 1)
+                else:
+                    self._borrowed.append(np.require(leaf, port.dtype, "CA"))
+                    words += (self._borrowed[-1].__array_interface__["data"][0], *leaf.shape)
+        executable.frame.pack_into(workspace.memory, _FRAME, *words)
+        self._arguments_end = top
+        workspace.set_limits(top, self._tape_limit)
+
+    def _check(self, status: int) -> None:
+        if status:
+            failure, first, second, site = self.workspace.failure
+            if failure == intrinsics.TAPE_LIMIT:
+                self._tape_bytes = first = self._tape_limit
+            raise RunFailure(failure, (first, second), self._executable.linked.sites[site] if site >= 0 else None)
+
+    def forward(self, has_tape: bool = False) -> None:
+        linked = self._executable.linked
+        with linked.lock:
+            self._check(linked.run(self.workspace.base))
+        if has_tape:
+            self._tape_bytes = self.workspace.tape_used
+
+    def view(self, port: Port, side: int = 0) -> np.ndarray | None:
+        """The port's data in place; None for a derivative that the program does not keep, which is zero."""
+        workspace = self.workspace
+        if not port.is_array:
+            return workspace.view(_FRAME + port.offset + side, (), port.dtype)
+        if side and port not in self._executable.binding.shadowed:
+            return None
+        if port in self._places:
+            offset, shape = self._places[port]
+            return workspace.view(offset + side, shape, port.dtype)
+        address, *lengths = struct.unpack_from(f"{1 + port.ndim}Q", workspace.memory, _FRAME + port.offset)
+        size = int(np.prod(lengths)) * port.dtype.itemsize
+        data = (ctypes.c_char * size).from_address(address + side) if size else bytearray()
+        return np.ndarray(lengths, port.dtype, data)
+
+    def read(self, ports: Sequence[Port], side: int = 0) -> list[Any]:
+        """Copies: NumPy scalars and arrays."""
+        results = []
+        for port in ports:
+            view = self.view(port, side)
+            if view is None:
+                results.append(np.zeros_like(self.view(port)))
+            else:
+                results.append(view.copy() if port.is_array else view[()])
+        return results
+
+    def add(self, ports: Sequence[Port], values: Sequence[Any], side: int) -> None:
+        for port, value in zip(ports, values, strict=True):
+            view = self.view(port, side)
+            if view is not None and port.is_active:
+                view += value
+
+    def clear_arguments(self, side: int) -> None:
+        workspace = self.workspace
+        ctypes.memset(workspace.base + _FRAME + side, 0, self._arguments_end - _FRAME)
+
+    def set_tangents(self, tangents: Sequence[Any]) -> None:
+        side = self.workspace.space.tangent_offset
+        self.clear_arguments(side)
+        self.add(self._executable.active_inputs, tangents, side)
+
+    def reverse(self, seeds: Sequence[Any], of_tangents: bool = False) -> list[Any]:
+        """The adjoints of the active inputs. With `of_tangents`, the seeds are adjoints of the outputs' tangents."""
+        executable, workspace = self._executable, self.workspace
+        shadow = workspace.space.shadow_offset
+        seeded = shadow + workspace.space.tangent_offset if of_tangents else shadow
+        workspace.is_dirty = True
+        self.add(executable.ports.outputs, seeds, seeded)
+        with executable.linked.lock:
+            self._check(executable.linked.run_reverse(workspace.base))
+        gradients = self.read(executable.active_inputs, shadow)
+        self.clear_arguments(shadow)
+        if of_tangents:
+            self.clear_arguments(seeded)
+        workspace.is_dirty = False
+        return gradients
+
+    def stay(self) -> None:
+        """Keeps the forward pass for a later `resume`. It is copied out only if the workspace is wanted meanwhile."""
+        self.workspace.tenant = weakref.ref(self)
+
+    def move_out(self) -> None:
+        workspace, tape = self.workspace, self.workspace.space.tape_offset
+        if self._saved is None:
+            self._saved = workspace.memory[: workspace.heap_used], workspace.memory[tape : tape + self._tape_bytes]
+
+    def resume(self) -> "Run":
+        """Use the result in a `with` statement."""
+        workspace = self.workspace
+        workspace.lock.acquire()
+        try:
+            if workspace.is_dirty or workspace.tenant is None or workspace.tenant() is not self:
+                workspace.prepare()
+                assert self._saved is not None
+                for start, data in zip((0, workspace.space.tape_offset), self._saved, strict=True):
+                    workspace.memory[start : start + len(data)] = data
+                self.stay()
+        except BaseException:
+            workspace.lock.release()
+            raise
+        return self
+
+    def discard(self) -> None:
+        """Frees a kept forward pass."""
+        workspace, self._saved = self.workspace, None
+        if workspace.lock.acquire(blocking=False):
+            if workspace.tenant is not None and workspace.tenant() in (self, None):
+                workspace.tenant = None
+                workspace.trim(self._tape_bytes)
+            workspace.lock.release()

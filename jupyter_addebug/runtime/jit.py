@@ -1,0 +1,121 @@
+"""Machine code from IR text, and the addresses of what that code calls."""
+
+import contextlib
+import ctypes
+import ctypes.util
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib import resources
+from string import Template
+from typing import Any
+
+import llvmlite.binding as binding
+
+from ..ir import intrinsics, llvm
+from .address_space import HEADER, address_space
+
+_PRECISIONS = [
+    {"TYPE": "double", "SUFFIX": "f64", "BYTES": 8, "BLAS": "d"},
+    {"TYPE": "float", "SUFFIX": "f32", "BYTES": 4, "BLAS": "s"},
+]
+
+
+def runtime_text(name: str, **values: object) -> str:
+    """One of the runtime's .ll files, filled in."""
+    space = address_space()
+    known = HEADER | {key: getattr(intrinsics, key) for key in ("OUT_OF_MEMORY", "TAPE_LIMIT", "STACK_OVERFLOW")}
+    known |= {"REGION_BYTES": space.region_bytes, "TAPE_OFFSET": space.tape_offset}
+    known |= {"TANGENT_OFFSET": space.tangent_offset}
+    return _template(name).substitute(known, **values)
+
+
+def in_each_precision(name: str) -> str:
+    return "".join(runtime_text(name, **precision) for precision in _PRECISIONS)
+
+
+@cache
+def _template(name: str) -> Template:
+    return Template(resources.files(__package__).joinpath(name).read_text())
+
+
+class MachineCode:
+    """Takes over an llvmlite module. `symbols` goes before the runtime and the process's own libraries."""
+
+    def __init__(self, module: Any, level: int, symbols: Mapping[str, int]) -> None:
+        self._engine = binding.create_mcjit_compiler(module, llvm.host_machine(level))
+        for item in (*module.functions, *module.global_variables):
+            if item.is_declaration and not item.name.startswith("llvm."):
+                # LLVM would end the process over a missing symbol. Calls to one have been guarded instead.
+                self._engine.add_global_mapping(item, symbols.get(item.name) or find_symbol(item.name) or 1)
+        self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        return int(self._engine.get_function_address(name))
+
+
+def _compile(text: str, symbols: Mapping[str, int]) -> MachineCode:
+    module = llvm.parse(text)
+    llvm.optimise(module, 2)
+    return MachineCode(module, 2, symbols)
+
+
+@cache
+def core() -> MachineCode:
+    code = _compile(runtime_text("core.ll") + in_each_precision("copies.ll"), {})
+    for name in ("__powidf2", "__powisf2"):
+        if not binding.address_of_symbol(name):
+            binding.add_symbol(name, code.address(name))
+    return code
+
+
+@cache
+def _blas() -> MachineCode:
+    from scipy.linalg import cython_blas
+
+    names = [kind + name for kind in "ds" for name in ("dot", "gemv", "gemm")]
+    return _compile(in_each_precision("blas.ll"), {name: _capsule_address(cython_blas, name) for name in names})
+
+
+def _capsule_address(module: Any, name: str) -> int:
+    capsule, api = module.__pyx_capi__[name], ctypes.pythonapi
+    get_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", api))
+    return int(get_pointer(capsule, get_name(capsule)))
+
+
+def _digamma() -> int:
+    from scipy.special import cython_special
+
+    # Its second parameter, Cython's dispatch flag, is not read.
+    return _capsule_address(cython_special, "__pyx_fuse_1psi")
+
+
+@cache
+def _trigamma_callback() -> Any:
+    from scipy.special import zeta
+
+    return ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda x: zeta(2, x))
+
+
+_FROM_SCIPY: dict[str, Callable[[], int | None]] = {
+    "addebug.digamma": _digamma,
+    "addebug.trigamma": lambda: ctypes.cast(_trigamma_callback(), ctypes.c_void_p).value,
+}
+
+
+@cache
+def _library(name: str | None) -> ctypes.CDLL | None:
+    with contextlib.suppress(OSError):
+        return ctypes.CDLL(name and (ctypes.util.find_library(name) or name))
+    return None
+
+
+def find_symbol(name: str) -> int | None:
+    if name in _FROM_SCIPY:
+        return _FROM_SCIPY[name]()
+    if name.startswith("addebug."):
+        return (_blas() if name.startswith("addebug.core.gemm") else core()).address(name) or None
+    for library in (None, "m", "stdc++"):
+        with contextlib.suppress(AttributeError, TypeError):
+            return ctypes.cast(_library(library)[name], ctypes.c_void_p).value  # type: ignore[index]
+    return None

@@ -1,0 +1,104 @@
+"""A transform's module, made ready to run: linked with the runtime, optimised and compiled."""
+
+import ctypes
+import re
+import threading
+from collections.abc import Mapping
+from functools import cache
+
+from ..frontends.program import ENTRY
+from ..ir import intrinsics, llvm, types
+from ..ir.builder import i64
+from ..ir.editing import inserting
+from ..ir.model import Function, Instruction, Module
+from ..ir.printer import print_module
+from ..rules.maths import operation
+from ..transform.reverse import REVERSE_ENTRY
+from .jit import MachineCode, core, find_symbol, in_each_precision, runtime_text
+
+# The calls that can fail, each with the number of its arguments. A further one is added that names the call.
+_CAN_FAIL = {intrinsics.RAISE: 3, intrinsics.ALLOCATE: 1, "addebug.check_tape": 1, "addebug.check_stack": 0}
+_PURE = "nounwind willreturn memory(none)"
+_Driver = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+
+
+class Linked:
+    """`level` is LLVM's optimisation level. `support` is IR text that defines functions which the module declares."""
+
+    def __init__(self, module: Module, symbols: Mapping[str, int], level: int, support: str = "") -> None:
+        core()
+        # The calls that can fail, by the number that a failure reports.
+        self.sites: list[Instruction] = []
+        support += _glue(has_reverse=REVERSE_ENTRY in module.functions)
+        provided = set(re.findall(r"(?m)^(?:define|declare) [^@]*@([\w.]+)", support))
+        self._guard_missing_functions(module, provided | symbols.keys())
+        self._number_sites(module)
+        compiled = llvm.parse(self._text(module, provided) + support)
+        llvm.optimise(compiled, level)
+        self._code = MachineCode(compiled, level, symbols)
+        self._compiled = compiled
+        self.run = _Driver(self._code.address("addebug.run"))
+        self.run_reverse = _Driver(self._code.address("addebug.run_reverse"))
+        # The code finds its workspace in a global, so one thread runs it at a time.
+        self.lock = threading.RLock()
+
+    @property
+    def optimised_text(self) -> str:
+        return str(self._compiled)
+
+    def _guard_missing_functions(self, module: Module, known: set[str]) -> None:
+        missing = {
+            function
+            for name, function in module.functions.items()
+            if not function.blocks and name not in known and not name.startswith(("llvm.", "addebug."))
+            if not find_symbol(name)
+        }
+        for function in module.definitions if missing else ():
+            for call in [item for item in function.instructions if item.callee in missing]:
+                with inserting(module, call.block, call.block.instructions.index(call)) as builder:
+                    builder.call_named(intrinsics.RAISE, types.VOID, [i64(intrinsics.UNKNOWN_CALLEE), i64(0), i64(0)])
+
+    def _number_sites(self, module: Module) -> None:
+        for function in module.definitions:
+            for call in function.instructions:
+                if call.opcode != "call":
+                    continue
+                name = call.callee_name.removesuffix(".at")
+                if name in _CAN_FAIL:
+                    arguments = [*call.arguments[: _CAN_FAIL[name]], i64(len(self.sites))]
+                    callee = module.declare(f"{name}.at", call.type, [argument.type for argument in arguments])
+                    call.operands, call.detail = [callee, *arguments], type(call.detail)()
+                    self.sites.append(call)
+                elif call.callee and operation(call) and not call.callee_name.startswith("llvm."):
+                    # No program of ours reads errno, and without it LLVM can move and drop these calls.
+                    call.callee.suffix = _PURE
+
+    def _text(self, module: Module, provided: set[str]) -> str:
+        printable = Module()
+        printable.preamble, printable.variables = module.preamble, module.variables
+        printable.attribute_groups = module.attribute_groups
+        printable.functions = {name: item for name, item in module.functions.items() if name not in provided}
+        for function in printable.definitions:
+            function.prefix = "internal"
+            function.suffix = "noinline" if function.name in (ENTRY, REVERSE_ENTRY) else ""
+        classes: set[int] = set()
+
+        def attachments(item: Function | Instruction) -> dict[str, str]:
+            if "class" not in item.metadata:
+                return {}
+            number = int(item.metadata["class"])
+            classes.add(number)
+            return {"tbaa": f"!{2 * number + 2}"}
+
+        lines = print_module(printable, attachments).lines
+        lines.append('!0 = !{!"regions"}')
+        for number in classes:
+            lines.append(f'!{2 * number + 1} = !{{!"class {number}", !0, i64 0}}')
+            lines.append(f"!{2 * number + 2} = !{{!{2 * number + 1}, !{2 * number + 1}, i64 0}}")
+        return "\n".join(lines) + "\n"
+
+
+@cache
+def _glue(has_reverse: bool) -> str:
+    reverse = f"@{REVERSE_ENTRY}" if has_reverse else "null"
+    return runtime_text("glue.ll", REVERSE=reverse) + in_each_precision("glue_floats.ll")

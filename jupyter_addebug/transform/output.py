@@ -1,0 +1,114 @@
+"""The module that a transform writes, and its copies of the primal functions."""
+
+from collections.abc import Callable
+
+from ..analysis import Analysis
+from ..analysis.call_graph import defined_callee
+from ..analysis.normal_form.library_calls import allocate, release
+from ..analysis.regions import Region
+from ..ir import intrinsics, types
+from ..ir.builder import Builder, i64
+from ..ir.editing import FunctionCopy, module_of, replace_uses
+from ..ir.model import Function, Instruction, Module, Value
+from .options import Options
+from .work import Work
+
+# Writes a primal instruction's twin, with whatever the derivative does at that place.
+Emit = Callable[[Builder, Instruction, Instruction], None]
+
+
+class Output:
+    def __init__(self, analysis: Analysis, options: Options) -> None:
+        self.analysis = analysis
+        self.options = options
+        self.work = Work(analysis)
+        # Declarations are shared with the analysed module, whose functions are never changed.
+        self.declarations = analysis.module
+        # Regions that the reverse pass reads again, so that their blocks must not be freed.
+        self.pinned: set[Region] = set()
+        self._plain: dict[Function, Function] = {}
+        self._unfinished: list[FunctionCopy] = []
+        self._sources: dict[FunctionCopy, Function] = {}
+        self._classes: dict[object, str] = {}
+
+    def plain(self, function: Function) -> Function:
+        """The function with no derivative work in it."""
+        if function not in self._plain:
+            copy = FunctionCopy(function)
+            self._plain[function], self._sources[copy] = copy.function, function
+            self._unfinished.append(copy)
+        return self._plain[function]
+
+    def module(self, roots: list[Function]) -> Module:
+        while self._unfinished:
+            copy = self._unfinished.pop()
+            self.fill(self._sources[copy], copy, self.emit_primal)
+        return module_of(roots, like=self.declarations)
+
+    def mark(self, access: Instruction, pointer: Value, side: str = "primal") -> Instruction:
+        """Tells LLVM that accesses to different regions, or to a region and its shadow, never overlap."""
+        region = self.analysis.memory.pointers.region(pointer)
+        return self.mark_class(access, (region, side)) if region.objects and not region.is_foreign else access
+
+    def mark_class(self, access: Instruction, key: object) -> Instruction:
+        access.metadata = {**access.metadata, "class": self._classes.setdefault(key, str(len(self._classes)))}
+        return access
+
+    def size_of(self, builder: Builder, allocation: Instruction, fetch: Callable[[Value], Value]) -> Value:
+        if allocation.opcode != "alloca":
+            return fetch(allocation.operands[1])
+        size = i64(allocation.detail.size)
+        for count in allocation.operands:
+            size = builder.binary("mul", builder.resize(fetch(count), types.I64), size)
+        return size
+
+    def fill(self, source: Function, copy: FunctionCopy, emit: Emit) -> None:
+        """Writes the copy's blocks afresh, calling `emit` for each instruction but the phis."""
+        self._copy, self._replaced = copy, dict[Value, Value]()
+        self._stack_blocks: list[Value] = []
+        probes = self.options.probes
+        for block in source.blocks:
+            twin_block = copy.blocks[block]
+            twin_block.instructions = [item for item in twin_block.instructions if item.opcode == "phi"]
+            builder = Builder(self.declarations, twin_block)
+            if block is source.blocks[0] and source in self.analysis.calls.recursive:
+                builder.source = block.instructions[0]
+                builder.call_named("addebug.check_stack", types.VOID, [])
+            for instruction in block.instructions:
+                if instruction.opcode != "phi":
+                    builder.source = instruction
+                    probes.before(builder, instruction, copy)
+                    emit(builder, instruction, copy.instruction(instruction))
+                    if instruction is not block.terminator:
+                        probes.after(builder, instruction, copy)
+        replace_uses(copy.function, self._replaced)
+
+    def replace(self, twin: Instruction, value: Value) -> None:
+        self._replaced[twin] = value
+
+    def emit_primal(self, builder: Builder, instruction: Instruction, twin: Instruction) -> None:
+        opcode, pointers = instruction.opcode, self.analysis.memory.pointers
+        if opcode in ("load", "store"):
+            self.mark(twin, instruction.operands[-1])
+        elif opcode == "ret":
+            self.release_stack_blocks(builder)
+        elif callee := defined_callee(instruction):
+            twin.operands[0] = self.plain(callee)
+        elif opcode == "alloca" or instruction.callee_name == intrinsics.ALLOCATE:
+            region = pointers.region(instruction)
+            if opcode == "alloca" and (region in self.pinned or region in self.analysis.activity.shadowed):
+                block = allocate(builder, self.size_of(builder, instruction, self._copy.__getitem__), twin.name)
+                self.replace(twin, block)
+                if instruction.block is instruction.block.function.blocks[0]:
+                    self._stack_blocks.append(block)
+            else:
+                builder.block.append(twin)
+            if region in self.pinned:
+                builder.call_named(intrinsics.RETAIN, types.VOID, [twin])
+            return
+        builder.block.append(twin)
+
+    def release_stack_blocks(self, builder: Builder) -> None:
+        """Stack memory has no shadow, so a local that needs one is allocated instead, and freed on return."""
+        for block in self._stack_blocks:
+            release(builder, block)

@@ -1,0 +1,178 @@
+"""The reverse of one function: its blocks, visited in the opposite order to the forward pass."""
+
+from functools import partial
+
+from ..analysis.normal_form.shape import counter_of
+from ..analysis.points_to import returned_value
+from ..ir import types
+from ..ir.builder import Builder, i64
+from ..ir.flow import Flow, closure
+from ..ir.model import Block, Function, Instruction, Value, constant
+from .adjoints import Adjoints
+from .output import Output
+from .recall import Recall
+from .tape import TapeTop
+
+
+class ReverseSweep:
+    """Writing the reverse function decides what the forward pass has to save: see `records` afterwards."""
+
+    def __init__(self, output: Output, source: Function, reverses: dict[Function, Function]) -> None:
+        self._output = output
+        self._source = source
+        self._function = reverses[source]
+        self.flow = flow = Flow(source, returning_only=True)
+        if not flow.is_reducible:
+            # With no loop structure to lean on, every branch taken and every value needed goes on the tape.
+            flow.loops, flow.loop_of = [], {}
+        self._tape = TapeTop(output)
+        self._start = Builder(output.declarations, self._function.add_block("start"))
+        self._recall = Recall(output, flow, self._function, self._tape)
+        self._adjoints = Adjoints(output, source, reverses, self._tape)
+        self._blocks: dict[Block, Block] = {}
+        self._skips: dict[Block, Block] = {}
+        self._busy = {block for block in flow.order if not output.work.instructions.isdisjoint(block.instructions)}
+        self.records, self.snapshots = self._recall.records, self._adjoints.snapshots
+        # Phis that the forward pass adds, to say which way it came into a block.
+        self.choices: list[Instruction] = []
+        self._write()
+
+    def _write(self) -> None:
+        start, arguments = self._start, self._function.arguments
+        last = next((block for block in self.flow.order if block.terminator.opcode == "ret"), None)
+        if last is None:
+            start.add(Instruction("unreachable", types.VOID))
+            return
+        start.add(self._tape.variable)
+        self._tape.set(start, arguments[0])
+        if len(arguments) > 1 and (result := returned_value(self._source)):
+            self._adjoints.values.add(start, result, arguments[1])
+            self._adjoints.values.flush(start)
+        start.jump(self._reverse_of(last))
+        visited = closure([last], self._earlier_blocks)
+        for block in reversed(self.flow.order):
+            if block in visited:
+                self._write_block(block)
+        self._recall.finish(self._blocks)
+
+    def _earlier_blocks(self, block: Block) -> list[Block]:
+        if block is not self.flow.order[0] and (start := self._idle_start(block)):
+            self._skips[block] = start
+            return [start]
+        return self.flow.predecessors[block]
+
+    def _reverse_of(self, block: Block) -> Block:
+        if block not in self._blocks:
+            self._blocks[block] = self._function.add_block(f"reverse.{block.name}")
+        return self._blocks[block]
+
+    def _write_block(self, block: Block) -> None:
+        builder = Builder(self._output.declarations, self._reverse_of(block))
+        work, probes = self._output.work.instructions, self._output.options.probes
+        busy = [item for item in reversed(block.instructions) if item in work and item.opcode != "phi"]
+        self._recall.expect(value for item in busy for value in (*self._adjoints.needs(item), *probes.needs(item)))
+        for instruction in busy:
+            builder.source = instruction
+            self._adjoints.emit(builder, instruction, partial(self._recall.get, block=block, user=instruction))
+        phis = {}
+        for phi in block.phis:
+            if phi in work:
+                builder.source = phi
+                phis[phi] = self._adjoints.values.take(builder, phi)
+        builder.source = block.instructions[0] if block.instructions[0].metadata else block.terminator
+        if block is self.flow.order[0]:
+            self._return(builder)
+            return
+        self._adjoints.values.flush(builder)
+        if skipped_to := self._skips.get(block):
+            builder.jump(self._reverse_of(skipped_to))
+        else:
+            self._branch_back(builder, block, phis)
+
+    def _return(self, builder: Builder) -> None:
+        values = self._adjoints.values
+        adjoints = [values.take(builder, parameter) for parameter in self._output.work.active_parameters(self._source)]
+        result: Value = constant(self._function.result_type, 0)
+        for index, part in enumerate([self._tape.get(builder), *adjoints]):
+            result = builder.add(Instruction("insertvalue", result.type, (result, part), detail=(index,)))
+        builder.finish(result)
+
+    def _idle_start(self, block: Block) -> Block | None:
+        """The block before a branch or loop that ends at `block` and has no derivative work in it."""
+        flow, loop = self.flow, self.flow.loop_of.get(block)
+        work = self._output.work.instructions
+        if not flow.is_reducible or (loop and block is loop.header) or any(phi in work for phi in block.phis):
+            return None
+        start = flow.dominator[block]
+        while flow.loop_of.get(start) is not loop:
+            start = flow.dominator[start]
+        between, pending = {start, block}, [block]
+        while pending:
+            for earlier in flow.predecessors[pending.pop()]:
+                if earlier not in between:
+                    if earlier in self._busy:
+                        return None
+                    between.add(earlier)
+                    pending.append(earlier)
+        inside = between - {start, block}
+        is_closed = all(after in inside or after is block for inner in inside for after in flow.successors[inner])
+        return start if is_closed else None
+
+    def _branch_back(self, builder: Builder, block: Block, phis: dict[Instruction, Value]) -> None:
+        flow, loop = self.flow, self.flow.loop_of.get(block)
+        sources = flow.predecessors[block]
+        fetch = partial(self._recall.get, block=block, user=builder.source or block.terminator)
+
+        def edge(source: Block, turn: Value | None = None) -> Block:
+            left = [inner for inner in flow.loops_around(source) if block not in inner.blocks]
+            if not (phis or left or turn):
+                return self._reverse_of(source)
+            onward = Builder(builder.module, self._function.add_block(f"back.to.{source.name}"), builder.source)
+            for inner in left:
+                onward.store(fetch(counter_of(inner)), self._recall.turn_variables[inner])
+            if turn and loop:
+                onward.store(onward.binary("sub", turn, i64(1), "turn", "nuw nsw"), self._recall.turn_variables[loop])
+            for phi, adjoint in phis.items():
+                self._adjoints.values.add(onward, phi.incoming(source), adjoint)
+            self._adjoints.values.flush(onward)
+            onward.jump(self._reverse_of(source))
+            return onward.block
+
+        if len(sources) == 1:
+            builder.jump(edge(sources[0]))
+        elif loop and block is loop.header:
+            turn = fetch(counter_of(loop))
+            builder.branch(builder.compare("eq", turn, i64(0), "first.turn"), edge(loop.preheader), edge(loop.latch, turn))
+        elif decided := self._deciding_branch(block):
+            condition, taken, other = decided
+            builder.branch(fetch(condition), edge(taken), edge(other))
+        else:
+            choice = self._choice(block)
+            cases = [constant(choice.type, index) for index in range(1, len(sources))]
+            builder.add(Instruction("switch", types.VOID, [fetch(choice), *cases], targets=[edge(b) for b in sources]))
+
+    def _deciding_branch(self, block: Block) -> tuple[Value, Block, Block] | None:
+        """For the join of an if and its else: the condition, and the blocks that the two sides end in."""
+        flow = self.flow
+        fork, sources = flow.dominator[block], flow.predecessors[block]
+        if not flow.is_reducible or len(sources) != 2 or fork.terminator.opcode != "br" or len(flow.successors[fork]) != 2:
+            return None
+
+        def leads_to(side: Block, source: Block) -> bool:
+            return source is fork if side is block else flow.predecessors[side] == [fork] and flow.dominates(side, source)
+
+        for ends in (sources, sources[::-1]):
+            if all(map(leads_to, fork.terminator.targets, ends)):
+                return fork.terminator.operands[0], ends[0], ends[1]
+        return None
+
+    def _choice(self, block: Block) -> Instruction:
+        sources = self.flow.predecessors[block]
+        choice = Instruction("phi", types.I8 if len(sources) < 128 else types.I32, name="came.from")
+        choice.block, choice.origin, choice.metadata = block, block.terminator.origin, block.terminator.metadata
+        for index, source in enumerate(sources):
+            for _ in range(source.terminator.targets.count(block)):
+                choice.operands.append(constant(choice.type, index))
+                choice.targets.append(source)
+        self.choices.append(choice)
+        return choice

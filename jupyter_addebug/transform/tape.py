@@ -1,0 +1,55 @@
+"""The tape: a stack on which each block of the forward pass leaves one record for its reverse."""
+
+from dataclasses import dataclass, field
+
+from ..ir import types
+from ..ir.builder import Builder
+from ..ir.model import Block, Instruction, Value
+from .output import Output
+
+_UNALIGNED = ", align 1"
+
+
+@dataclass(eq=False)
+class Record:
+    block: Block
+    # Each saved value's offset, and the instruction whose derivative needs it.
+    offsets: dict[Value, int] = field(default_factory=dict)
+    needed_by: dict[Value, Instruction] = field(default_factory=dict)
+    _end: int = 0
+
+    @property
+    def size(self) -> int:
+        """Padded only where that keeps wider fields aligned."""
+        alignment = max((min(value.type.size, 8) for value in self.offsets), default=1)
+        return -(-self._end // alignment) * alignment
+
+    def add(self, value: Value, user: Instruction) -> int:
+        self.offsets[value], self.needed_by[value] = self._end, user
+        self._end += value.type.size
+        return self.offsets[value]
+
+
+class TapeTop:
+    """The tape's top within one generated function. It is passed to callees, and they return it."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self.variable = Instruction("alloca", types.PTR, name="tape.top", detail=types.PTR)
+
+    def get(self, builder: Builder) -> Value:
+        return builder.load(types.PTR, self.variable, "tape")
+
+    def set(self, builder: Builder, top: Value) -> None:
+        builder.store(top, self.variable)
+
+    def push(self, builder: Builder, record: Record, values: list[Value]) -> None:
+        top = self.get(builder)
+        for value, offset in zip(values, record.offsets.values(), strict=True):
+            store = builder.store(value, builder.offset(top, offset, flags="inbounds"), _UNALIGNED)
+            self._output.mark_class(store, "tape")
+        self.set(builder, builder.offset(top, record.size, "tape", "inbounds"))
+
+    def read(self, builder: Builder, start: Value, value: Value, offset: int) -> Value:
+        load = builder.load(value.type, builder.offset(start, offset, flags="inbounds"), value.name, _UNALIGNED)
+        return self._output.mark_class(load, "tape")

@@ -1,0 +1,44 @@
+"""Which instructions and functions a derivative has to do something for."""
+
+from ..analysis import Analysis
+from ..analysis.call_graph import defined_callee
+from ..analysis.points_to import returned_value
+from ..ir.flow import returning_blocks
+from ..ir.model import Argument, Function, Instruction
+from ..rules.calls import CallKind, call_kind
+
+
+class Work:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._active = analysis.activity.active
+        self.instructions: set[Instruction] = set()
+        self.functions: set[Function] = {analysis.entry}
+        for group in analysis.calls.bottom_up:
+            body = [item for function in group for block in returning_blocks(function) for item in block.instructions]
+            own = [instruction for instruction in body if self._has_work(instruction)]
+            if own or any(self.has_active_result(function) for function in group):
+                self.functions |= group
+                self.instructions.update(own, (call for call in body if defined_callee(call) in group))
+
+    def has_active_result(self, function: Function) -> bool:
+        return returned_value(function) in self._active
+
+    def active_parameters(self, function: Function) -> list[Argument]:
+        return [argument for argument in function.arguments if argument in self._active]
+
+    def _has_work(self, instruction: Instruction) -> bool:
+        memory, activity = self._analysis.memory, self._analysis.activity
+        if instruction in self._active:
+            return True
+        # Writing a constant is work too: it ends the life of the derivative that was there.
+        if instruction.opcode == "store":
+            return memory.accessed(instruction) in self._active
+        kind = call_kind(instruction) if instruction.is_call else None
+        if instruction.opcode == "alloca" or kind is CallKind.ALLOCATE:
+            return memory.pointers.region(instruction) in activity.shadowed
+        if kind in (CallKind.COPY, CallKind.FILL):
+            return any(slot in self._active for slot in memory.written(instruction))
+        if kind is CallKind.DEFINED:
+            return instruction.callee in self.functions
+        return activity.has_active_effect(instruction)
