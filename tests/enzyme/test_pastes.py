@@ -8,6 +8,7 @@ import sys
 import pytest
 from support.enzyme_logs import LOGS
 
+import jupyter_addebug
 from jupyter_addebug.enzyme import explain
 from jupyter_addebug.enzyme.logs.findings import MOST_OF_ONE_KIND
 from jupyter_addebug.enzyme.logs.paste import MAX_LINES, MAX_SIZE
@@ -167,6 +168,14 @@ def test_random_bytes_hold_no_error():
     assert {explain(rng.randbytes(2000)).diagnostics[0].code for _ in range(20)} == {"no-known-error"}
 
 
-def test_explaining_needs_no_compiler():
-    program = "import sys, jupyter_addebug as ad; ad.explain('x'); print({'numba', 'llvmlite'} & set(sys.modules))"
+def test_the_reader_imports_no_compiler():
+    # A bare parent package stands in for the real one, which also exports the compiler's functions.
+    program = f"""
+import sys, types
+sys.modules["jupyter_addebug"] = package = types.ModuleType("jupyter_addebug")
+package.__path__ = {list(jupyter_addebug.__path__)!r}
+from jupyter_addebug.enzyme import explain
+explain({LOGS["julia-dump"]!r}).to_dict()
+print({{"numba", "llvmlite"}} & set(sys.modules))
+"""
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"

@@ -68,7 +68,7 @@ def test_activity_is_shown_only_where_enzyme_printed_it():
 
 
 def test_type_trees_are_put_beside_their_values():
-    assert lines_where(explain(LOGS["union-verbose"]), lambda note: note.remark == "integer") == ["%bits"]
+    assert lines_where(explain(LOGS["union-verbose"]), lambda note: note.remark == "holds integer") == ["%bits"]
     relax = next(node for node in explain(LOGS["julia-dump"]).functions if node.name == "relax!")
     assert relax.variables[0].type == "pointer to (pointer to (double throughout) at byte 0, integer at bytes 8-10)"
 
@@ -76,7 +76,7 @@ def test_type_trees_are_put_beside_their_values():
 def test_a_paste_that_holds_only_a_type_dump_shows_it():
     report = explain("  %5 = fmul double %3, %4, !dbg !9: {[-1]:Float@double}, intvals: {}")
     assert report.diagnostics[0].code == "no-known-error"
-    assert lines_where(report, lambda note: note.remark == "double") == ["%5"]
+    assert lines_where(report, lambda note: note.remark == "holds double") == ["%5"]
 
 
 @pytest.mark.parametrize(
@@ -109,6 +109,14 @@ def test_metadata_leads_from_a_library_header_to_the_users_line():
 )
 def test_damaged_metadata_is_ignored(good, bad):
     assert "xor" in failing_line(explain(INLINED_FROM_A_HEADER.replace(good, bad)))
+
+
+def test_a_dumped_rule_is_joined_to_the_instruction_that_calls_it():
+    report = explain(LOGS["rule-convention"])
+    nodes = {node.name: node for node in report.functions}
+    assert list(nodes[report.entry].calls) == ["custom_rule_method_error"]
+    assert nodes["custom_rule_method_error"].state == "failing"
+    assert {"expected": "i64", "found": "double"}.items() <= dict(report.diagnostics[0].details).items()
 
 
 def test_a_quoted_source_line_is_kept():

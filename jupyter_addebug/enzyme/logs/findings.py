@@ -80,12 +80,12 @@ class Finding:
 
     def _context(self) -> list[tuple[str, str]]:
         context = [("mode", self.facts["mode"])] if self.facts["mode"] else []
-        path = self.evidence.path
+        inside = _after_entry(self.frames, self.facts)
         if "\nruntime_generic_" in self.facts["stack"]:
             context.append(("dispatch", "The path goes through a dynamic call, so some of the code is type-unstable."))
         if self.frames and not any(frame.is_user for frame in self.frames):
             context.append(("your code", "The log shows no frame in your own code."))
-        elif self.facts["entry_point"] and not any(f.origin in ("user", "developed") for f in path.differentiated):
+        elif self.facts["entry_point"] and not any(frame.is_user for frame in inside):
             context.append(
                 ("your code", "The line shown leads to the call of Enzyme; the log names no later line of yours.")
             )
@@ -167,13 +167,16 @@ def _frames(kind: Kind, evidence: Evidence, facts: Facts) -> tuple[Frame, ...]:
     return path.frames() + ((Frame(callee, None, is_user=False),) if callee else ())
 
 
+def _after_entry(frames: tuple[Frame, ...], facts: Facts) -> tuple[Frame, ...]:
+    names = [frame.function for frame in frames]
+    return frames[names.index(facts["entry_point"]) + 1 :] if facts["entry_point"] in names else frames
+
+
 def _frame_facts(frames: tuple[Frame, ...], facts: Facts) -> Facts:
     """`function` is the innermost one inside the derivative, and `blamed` the user's innermost one anywhere."""
-    names = [frame.function for frame in frames]
-    entry = names.index(facts["entry_point"]) if facts["entry_point"] in names else -1
     inside = [
         frame.function
-        for frame in frames[entry + 1 :]
+        for frame in _after_entry(frames, facts)
         if frame.function not in (facts.get("callee"), facts["raised_in"], "top-level scope")
         # A compiler that names no function leaves only the file's name.
         and not (frame.span and frame.span.file.endswith(frame.function) and "." in frame.function)

@@ -67,7 +67,10 @@ class Picture:
             if site:
                 self.uids[id(finding)] = start + site.uid
                 self._add_inlined(finding, listing)
-                node.state = node.state if finding.frames else "failing"
+                if not finding.frames:
+                    node.state = "failing"
+                elif name == _UNNAMED and (callee := finding.facts.get("callee")):
+                    node.calls.setdefault(callee, None)
 
     def mark_callers(self) -> None:
         """A function whose IR calls one on the path leads to the fault too."""
@@ -182,7 +185,7 @@ def _notes(dump: Dump) -> dict[int, LineNote]:
             span=places[-1].span if places else None,
             type=str(instruction.type) if instruction.name else "",
             activity=_activity(verdicts.get(bare)),
-            remark=describe_tree(tree) if tree else "",
+            remark=f"holds {describe_tree(tree)}" if tree else "",
         )
         if instruction in gc:
             note.noise = "gc"
