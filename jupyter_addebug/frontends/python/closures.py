@@ -12,12 +12,17 @@ from .tidying import assignments, definition, operation, temporary, used_variabl
 
 
 class InnerFunction:
-    """The code of a closure. Calling it with the captured values, then the defaults, makes the closure."""
+    """The code of a closure. Calling it with its defaults, then the captured values, makes the closure."""
 
-    def __init__(self, code: CodeType, namespace: dict[str, Any], default_count: int) -> None:
+    def __init__(self, code: CodeType, namespace: dict[str, Any], defaults: list[Any]) -> None:
+        are_constant = all(isinstance(default, ir.Const) for default in defaults)
+        values = tuple(default.value if are_constant else None for default in defaults)
         cells = tuple(CellType() for _ in code.co_freevars)
-        self.function = FunctionType(code, namespace, closure=cells)
-        self.defaulted = code.co_varnames[code.co_argcount - default_count : code.co_argcount]
+        self.function = FunctionType(code, namespace, None, values, cells)
+        # The parameters whose defaults are only known at run time.
+        self.defaulted = () if are_constant else code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
+        # The captured variable through which it calls itself.
+        self.own_name: str | None = None
 
 
 def convert(func_ir: ir.FunctionIR) -> None:
@@ -33,8 +38,8 @@ class _Converter:
         self._inner: dict[int, tuple[InnerFunction, list[Any]]] = {}
         for maker in makers:
             defaults = self._defaults(maker.value)
-            inner = InnerFunction(maker.value.code, func_ir.func_id.func.__globals__, len(defaults))
-            self._inner[id(maker.value)] = inner, defaults
+            inner = InnerFunction(maker.value.code, func_ir.func_id.func.__globals__, defaults)
+            self._inner[id(maker.value)] = inner, defaults if inner.defaulted else []
 
     def _defaults(self, maker: ir.Expr) -> list[Any]:
         if not isinstance(maker.defaults, ir.Var):
@@ -67,22 +72,38 @@ class _Converter:
     def _build(self, block: ir.Block, body: list[ir.Stmt], maker: ir.Expr, building: tuple[int, ...]) -> ir.Var:
         inner, defaults = self._inner[id(maker)]
         loc = maker.loc
-        values = []
+        values = [value if isinstance(value, ir.Var) else temporary(block, body, value, loc) for value in defaults]
         for name in maker.code.co_freevars:
             captured = self._maker_of(name)
             if captured is None:
                 values.append(block.scope.get_or_define(name, loc))
             elif captured is maker or id(captured) in building:
-                values.append(temporary(block, body, ir.Global(name, Recursion(captured is maker), loc), loc))
+                inner.own_name = name if captured is maker else inner.own_name
+                values.append(temporary(block, body, ir.Global(name, Unfinished, loc), loc))
             else:
                 values.append(self._build(block, body, captured, (*building, id(maker))))
-        values += [value if isinstance(value, ir.Var) else temporary(block, body, value, loc) for value in defaults]
         function = temporary(block, body, ir.Global(maker.code.co_name, inner, loc), loc)
         return temporary(block, body, ir.Expr.call(function, values, (), loc), loc)
 
 
-class Recursion:
-    """Stands for a captured function that is still being built: the closure itself, or one that captures it."""
+def bind_own_name(func_ir: ir.FunctionIR, inner: InnerFunction) -> None:
+    """Lets a recursive closure make itself again from what it captured."""
+    if inner.own_name and not inner.defaulted:
+        block = func_ir.blocks[min(func_ir.blocks)]
+        made: list[ir.Stmt] = []
+        captured = [block.scope.get_exact(name) for name in inner.function.__code__.co_freevars]
+        maker = temporary(block, made, ir.Global(inner.own_name, inner, block.loc), block.loc)
+        closure = temporary(block, made, ir.Expr.call(maker, captured, (), block.loc), block.loc)
+        ir_utils.replace_vars({0: _after_arguments(block, func_ir.arg_count)}, {inner.own_name: closure})
+        ir_utils.replace_vars({k: b for k, b in func_ir.blocks.items() if b is not block}, {inner.own_name: closure})
+        block.body[func_ir.arg_count : func_ir.arg_count] = made
 
-    def __init__(self, is_direct: bool) -> None:
-        self.is_direct = is_direct
+
+def _after_arguments(block: ir.Block, count: int) -> ir.Block:
+    rest = block.copy()
+    rest.body = block.body[count:]
+    return rest
+
+
+class Unfinished:
+    """Stands for a captured function that is itself still being built."""

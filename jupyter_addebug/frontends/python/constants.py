@@ -13,7 +13,7 @@ from numba.np import numpy_support
 
 from .closures import InnerFunction
 from .custom_rules import RuledFunction
-from .foreign import ForeignRoutine, is_foreign
+from .foreign import ForeignRoutine, is_foreign, name_of
 from .routines import PythonRoutine, Routine
 from .ruled import RuledRoutine
 from .value_types import Callee, Fields, Static, tuple_of
@@ -63,9 +63,10 @@ routines = Routines()
 
 def _new_routine(function: Any) -> Routine:
     if isinstance(function, InnerFunction):
-        return PythonRoutine(function.function, is_user=True, lifted=True)
+        return PythonRoutine(function.function, is_user=True, inner=function)
     if isinstance(function, RuledFunction):
-        return RuledRoutine(function, is_user=not is_library(function.jvp or function.bwd or function.fun))
+        is_user = not is_library(function.jvp or function.bwd or function.fun)
+        return RuledRoutine(function, is_user, name_of(function) if is_user else function.fun.__name__)
     if is_foreign(function):
         return ForeignRoutine(function)
     return PythonRoutine(function, is_user=not is_library(function))
@@ -92,13 +93,18 @@ def carried_values(value: Any) -> tuple[Any, list[Any], dict[str, Any]]:
         return function, [*leading, value.__self__], keywords
     if isinstance(value, RuledFunction) or is_foreign(value) or isinstance(value, type | FunctionType):
         return value, [], {}
-    call = inspect.getattr_static(type(value), "__call__", None)
-    if isinstance(call, FunctionType) and _is_compilable(call):
-        return call, [value], {}
+    if is_callable_object(value):
+        return type(value).__call__, [value], {}
     # Decorators such as `functools.cache` change nothing about the result.
     if type(value).__name__ == "_lru_cache_wrapper":
         return carried_values(value.__wrapped__)
     return value, [], {}
+
+
+def is_callable_object(value: Any) -> bool:
+    call = inspect.getattr_static(type(value), "__call__", None)
+    is_python = isinstance(call, FunctionType) and _is_compilable(call) and not is_library(call)
+    return is_python and not isinstance(value, type)
 
 
 def _is_compilable(function: Any) -> bool:
@@ -125,15 +131,15 @@ def type_of(context: Any, value: Any) -> types.Type | None:
         return tuple_of(map(context.constant_type, value), cls)
     if type(value) is dict and all(isinstance(key, str) for key in value):
         return Fields(dict, tuple(value), tuple(map(context.constant_type, value.values())))
-    if isinstance(value, np.ndarray | set | dict):
+    is_record_class = isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields")
+    if isinstance(value, np.ndarray | set | dict) or is_callable_object(value) or is_record_class:
         return Static(value)
     if isinstance(value, ModuleType | type) or not callable(value):
         return None
     function, leading, keywords = carried_values(value)
     if not _is_compilable(function):
         return None
-    carried = [Static(item) if item is value else context.constant_type(item) for item in leading]
-    carried += map(context.constant_type, keywords.values())
+    carried = map(context.constant_type, (*leading, *keywords.values()))
     if Routine.typing_stack:
         for item in (*leading, *keywords.values()):
             Routine.typing_stack[-1].routine.watches.contents(item)

@@ -12,15 +12,16 @@ from ...findings.spans import Frame, Span
 from ..program import Direction, Program
 from ..structure import Structure
 from . import entry
-from .constants import routines
+from .constants import is_callable_object, routines
 from .faults import Faults, Refusal, called_from, distinct
 from .linking import Linker
 from .routines import Routine, Specialisation
+from .ruled import spread
 from .target import compiling, target
 from .value_types import Callee, members_of
 
 # These register what they define.
-for _module in ("lowering.arrays", "lowering.objects", "lowering.scalars", "numpy_library"):
+for _module in ("lowering.arrays", "lowering.objects", "lowering.scalars", "lowering.sequences", "numpy_library"):
     importlib.import_module(f".{_module}", __package__)
 
 
@@ -59,8 +60,22 @@ def _frames_of(function: Any) -> tuple[Frame, ...]:
     return (Frame(code.co_name, Span(code.co_filename, code.co_firstlineno)),) if code else ()
 
 
+def _signature(function: Any, arguments: dict[str, Structure]) -> inspect.Signature:
+    """The kind of each argument. A C function has no signature, and takes them all by position."""
+    try:
+        known = dict(inspect.signature(function).parameters)
+    except (TypeError, ValueError):
+        known = {}
+    if list(known) == list(arguments):
+        return inspect.Signature(list(known.values()))
+    return inspect.Signature(
+        [inspect.Parameter(f"x{n}", inspect.Parameter.POSITIONAL_ONLY) for n in range(len(arguments))]
+    )
+
+
 def _type_entry(function: Any, arguments: dict[str, Structure]) -> tuple[Program, Any]:
     context = target.typing_context
+    function = function.__call__ if is_callable_object(function) else function
     callee = context.resolve_value_type(function)
     if not isinstance(callee, Callee):
         name = getattr(function, "__name__", type(function).__name__)
@@ -74,12 +89,13 @@ def _type_entry(function: Any, arguments: dict[str, Structure]) -> tuple[Program
             faults.append(called_from(_frames_of(function), refusal.diagnostic))
     if faults:
         raise Faults(*faults)
-    positional, keywords = entry.spread(function, kinds, lambda _, ty: members_of(ty))
+    signature = _signature(function, arguments)
+    positional, keywords = spread(signature, kinds.values(), lambda ty: (members_of(ty), ty))
     result = entry.result_structure(
         callee.routine.name, callee.get_call_type(context, positional, keywords).return_type
     )
     program = Program("", "python", "", {}, arguments, result, {})
-    return program, entry.lower_entry(target.target_context, function, arguments, kinds)
+    return program, entry.lower_entry(target.target_context, function, signature, arguments, kinds)
 
 
 def warm_up() -> None:

@@ -1,7 +1,6 @@
 """The function that reads the arguments from the frame, calls the user's function and writes its result."""
 
 import inspect
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,10 @@ from ..structure import Structure, Unusable
 from .faults import Refusal
 from .lowering.builder import I64, POINTER, VOID, Builder
 from .lowering.elementwise import Expression
+from .lowering.trees import Trees
 from .lowering.units import Unit, UnitModule
 from .lowering.views import View, fresh_array, is_numeric, is_numeric_array
+from .ruled import spread
 from .value_types import Callee, Fields, members_of, tuple_of, with_article
 
 _SUPPORTED_DTYPES = {"bool", "float32", "float64", "complex64", "complex128"} | {
@@ -110,43 +111,21 @@ class _Frame:
                 self.write(member, builder.extract_value(value, index))
 
 
-def spread(function: Any, items: dict[str, Any], unpack: Any) -> tuple[list[Any], dict[str, Any]]:
-    """The positional and keyword arguments of a call that has one item for each of a function's parameters."""
-    try:
-        parameters = inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        parameters = {}  # type: ignore[assignment]
-    positional: list[Any] = []
-    keywords: dict[str, Any] = {}
-    for name, item in items.items():
-        kind = parameters[name].kind if name in parameters else inspect.Parameter.POSITIONAL_ONLY
-        if kind == inspect.Parameter.VAR_POSITIONAL:
-            positional += unpack(name, item)
-        elif kind == inspect.Parameter.VAR_KEYWORD:
-            keywords |= dict(zip(_keys_of(item), unpack(name, item), strict=True))
-        elif kind == inspect.Parameter.KEYWORD_ONLY:
-            keywords[name] = item
-        else:
-            positional.append(item)
-    return positional, keywords
-
-
-def _keys_of(item: Any) -> tuple[str, ...]:
-    return (item[0] if isinstance(item, tuple) else item).keys
-
-
-def lower_entry(context: Any, function: Any, arguments: dict[str, Structure], kinds: dict[str, types.Type]) -> Unit:
+def lower_entry(
+    context: Any,
+    function: Any,
+    signature: inspect.Signature,
+    arguments: dict[str, Structure],
+    kinds: dict[str, types.Type],
+) -> Unit:
     module = UnitModule()
     entry = ir.Function(module, ir.FunctionType(VOID, [POINTER]), ENTRY)
     entry.args[0].name = "frame"
     builder = Builder(entry.append_basic_block("entry"))
     frame = _Frame(context, builder)
-    values = {name: (kinds[name], frame.read(name, structure, kinds[name])) for name, structure in arguments.items()}
+    values = [(kinds[name], frame.read(name, structure, kinds[name])) for name, structure in arguments.items()]
 
-    def unpack(_: str, item: Any) -> Iterator[Any]:
-        return zip(members_of(item[0]) or (), builder.members(item[1]), strict=True)
-
-    frame.write(*context.call_callee(builder, context.constant(builder, function), *spread(function, values, unpack)))
+    call = spread(signature, values, lambda item: (Trees(context, builder).members(item), item[0]))
+    frame.write(*context.call_callee(builder, context.constant(builder, function), *call))
     builder.ret_void()
-    module.unit.text = str(module)
-    return module.unit
+    return module.finish()

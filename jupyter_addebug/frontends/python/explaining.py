@@ -94,7 +94,19 @@ class _Operation:
     def refusal(self) -> Refusal:
         message, help = self._words()
         cause = reason(self._error)
-        return Refusal(message, help, details=(("reason", cause),) if cause else ())
+        return Refusal(message, help, details=self._misuse() or ((("reason", cause),) if cause else ()))
+
+    def _misuse(self) -> tuple[tuple[str, str], ...]:
+        """How a variable is unpacked or indexed, against what it holds."""
+        op, expr = operation(self._statement), getattr(self._statement, "value", None)
+        if op not in ("exhaust_iter", "static_getitem", "getitem") or expr.value.is_temp:
+            return ()
+        if op == "exhaust_iter":
+            expected = f"a tuple of {expr.count}"
+        else:
+            expected = f"a sequence with an item {expr.index}" if isinstance(expr.index, int) else "an array"
+        found = describe(self._type(expr.value))
+        return ("variable", self._name(expr.value)), ("expected", expected), ("found", found)
 
     def _words(self) -> tuple[str, str]:
         statement, op = self._statement, operation(self._statement)

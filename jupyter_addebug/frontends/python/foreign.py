@@ -22,7 +22,7 @@ def is_foreign(value: Any) -> bool:
 class ForeignRoutine(Routine):
     def __init__(self, function: Any) -> None:
         signature = inspect.Signature([inspect.Parameter("arguments", inspect.Parameter.VAR_POSITIONAL)])
-        super().__init__(_name_of(function), signature, is_user=True)
+        super().__init__(name_of(function), signature, is_user=True)
         self.function = function.ctypes if isinstance(function, CFunc) else function
         if hasattr(self.function, "argtypes"):
             self.watches.reading((id(function), "types"), lambda: repr((self.function.argtypes, self.function.restype)))
@@ -61,7 +61,7 @@ class ForeignRoutine(Routine):
         return context.get_dummy_value() if is_void else result
 
 
-def _name_of(function: Any) -> str:
+def name_of(function: Any) -> str:
     """The user's variable for the function, else its symbol."""
     for form in reversed(Routine.typing_stack):
         caller = getattr(form.routine, "py_func", None)
@@ -70,6 +70,6 @@ def _name_of(function: Any) -> str:
                 if caller.__globals__.get(name) is function:
                     return str(name)
             for name, cell in zip(caller.__code__.co_freevars, caller.__closure__ or (), strict=True):
-                if not getattr(form.routine, "lifted", False) and cell.cell_contents is function:
+                if not getattr(form.routine, "inner", None) and cell.cell_contents is function:
                     return str(name)
     return str(getattr(function, "__name__", "c_function"))

@@ -7,7 +7,9 @@ from typing import Any
 from numba.core import errors, ir, ir_utils, typeinfer, types
 
 from .faults import Pending, Refusal
+from .natives import find_native
 from .tidying import operation, used_variables
+from .unrolling import MixedLoop
 
 # Types only widen, so a function that needs more rounds than this is building an ever larger type.
 _MOST_ROUNDS = 50
@@ -76,7 +78,17 @@ class _Inferer(typeinfer.TypeInferer):
             self.constrain_statement(statement)
         except Exception as error:
             return [_raising(error)]
-        return list(self.constraints.constraints[before:])
+        steps = list(self.constraints.constraints[before:])
+        return [lambda _: self._loop(statement, steps[0])] if operation(statement) in ("getiter", "iternext") else steps
+
+    def _loop(self, statement: ir.Assign, otherwise: Callable[[Any], None]) -> None:
+        source = self.typevars[statement.value.value.name].type
+        if statement.value.op == "iternext" and isinstance(source, types.BaseTuple):
+            raise MixedLoop(statement, len(source))
+        if statement.value.op == "getiter" and (found := find_native(iter, (source,))):
+            self.add_type(statement.target.name, found.result, statement.loc)
+        else:
+            otherwise(self)
 
     def _merge(self, label: int, statement: ir.Assign) -> None:
         phi, target = statement.value, statement.target.name

@@ -2,25 +2,30 @@
 
 import linecache
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import llvmlite.binding as llvm
 
 from ...findings.diagnostic import Diagnostic
 from ...findings.spans import Frame
-from ..program import Direction, FunctionInfo, Program
+from ..program import CustomRule, Direction, FunctionInfo, Program
 from .faults import Faults, Refusal, called_from
 from .foreign import ForeignRoutine
+from .lowering import expansions
 from .lowering.function import lower_function
 from .lowering.units import BOUNDS_CHECK, Unit
 from .routines import PythonRoutine, Specialisation
+from .ruled import RuledRoutine
 from .symbols import LIBM_NAMES, is_reserved, outside_symbol
 
 _SYMBOL = re.compile(r'@"?((?:unit|array)\.\d+|numba_\w+)"?')
 _BOUNDS_BRANCH = re.compile(rf'br i1 %"{re.escape(BOUNDS_CHECK)}[.\d]*"')
 _COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<setcomp>", "<dictcomp>")
+
+# The custom rules that a call is inside, each with the derivative that it was expanded for.
+Levels = frozenset[tuple[RuledRoutine, int]]
 
 
 @dataclass
@@ -32,18 +37,18 @@ class Linker:
     ignore_rules: frozenset[str]
     faults: list[Diagnostic] = field(default_factory=list)
     _names: dict[Any, str] = field(default_factory=dict)
+    _rule_functions: set[Any] = field(default_factory=set)
     _texts: list[str] = field(default_factory=list)
 
     def link(self, entry: Unit) -> None:
-        self._add(entry, {}, (), None)
+        self._add(entry, {}, (), None, frozenset())
         if self.faults:
             return
         modules = [llvm.parse_assembly(text) for text in self._texts]
         module = modules[0]
         for other in modules[1:]:
             module.link_in(other)
-        module.triple, module.data_layout = llvm.get_process_triple(), str(self.context.target_data)
-        module.name = self.program.main
+        module.triple, module.name = llvm.get_process_triple(), self.program.main
         module.verify()
         self.program.text = str(module)
 
@@ -56,7 +61,9 @@ class Linker:
         self._names[key] = name
         return name
 
-    def _add(self, unit: Unit, renames: dict[str, str], frames: tuple[Frame, ...], caller: str | None) -> None:
+    def _add(
+        self, unit: Unit, renames: dict[str, str], frames: tuple[Frame, ...], caller: str | None, levels: Levels
+    ) -> None:
         """`caller` is the unit's Python name if it is the user's."""
         position = len(self._texts)
         self._texts.append("")
@@ -65,7 +72,7 @@ class Linker:
             return (*frames, Frame(caller, span)) if caller else frames
 
         for symbol, (form, span) in unit.calls.items():
-            renames[symbol] = self._function(form, frames_at(span))
+            renames[symbol] = self._function(form, frames_at(span), levels)
         for symbol, (name, array) in unit.arrays.items():
             renames[symbol] = self._names.get(symbol) or self._new_name(symbol, name)
             self.program.symbols[renames[symbol]] = array.ctypes.data
@@ -80,30 +87,60 @@ class Linker:
         text = _SYMBOL.sub(lambda m: f"@{renames.get(m[1]) or LIBM_NAMES.get(m[1], m[1])}", unit.text)
         self._texts[position] = text if self.boundscheck else _BOUNDS_BRANCH.sub("br i1 false", text)
 
-    def _function(self, form: Specialisation, frames: tuple[Frame, ...]) -> str:
+    def _function(self, form: Specialisation, frames: tuple[Frame, ...], levels: Levels) -> str:
         routine = form.routine
         if isinstance(routine, ForeignRoutine):
             return self._foreign(routine)
-        if form in self._names:
-            return self._names[form]
-        assert isinstance(routine, PythonRoutine)
+        if (form, levels) not in self._names:
+            try:
+                (self._ruled if isinstance(routine, RuledRoutine) else self._python)(form, frames, levels)
+            except (Faults, Refusal) as error:
+                diagnostics = error.diagnostics if isinstance(error, Faults) else (error.diagnostic,)
+                self.faults += [called_from(frames, diagnostic) for diagnostic in diagnostics]
+        return self._names[form, levels]
+
+    def _python(self, form: Specialisation, frames: tuple[Frame, ...], levels: Levels) -> None:
+        routine: Any = form.routine
         is_separate = routine.is_user and routine.name not in _COMPREHENSIONS
-        name = self._new_name(form, routine.name if is_separate else f"library.{routine.name}")
-        try:
-            form.unit = form.unit or self._lower(form)
-        except Faults as faults:
-            self.faults += [called_from(frames, diagnostic) for diagnostic in faults.diagnostics]
-            return name
-        if routine.is_user:
-            if lines := linecache.getlines(routine.span.file, routine.py_func.__globals__):
-                self.program.sources[routine.span.file] = "".join(lines)
-            else:
-                self.program.sources.setdefault(routine.span.file, "")
+        name = self._new_name((form, levels), routine.name if is_separate else f"library.{routine.name}")
+        form.unit = form.unit or self._lower(form)
+        if routine.is_user and routine.span.file not in self.program.sources:
+            lines = linecache.getlines(routine.span.file, routine.py_func.__globals__)
+            self.program.sources[routine.span.file] = "".join(lines)
         if is_separate:
-            self.program.functions[name] = _describe(routine, form)
+            kind: Any = "rule" if routine.py_func in self._rule_functions else "user"
+            info = replace(_describe(routine, kind), variable_types=form.unit.variable_types)
+            self.program.functions[name] = info
             self.program.main = self.program.main or name
-        self._add(form.unit, {form.symbol: name}, frames, routine.name if routine.is_user else None)
-        return name
+        self._add(form.unit, {form.symbol: name}, frames, routine.name if routine.is_user else None, levels)
+
+    def _ruled(self, form: Specialisation, frames: tuple[Frame, ...], levels: Levels) -> None:
+        routine: Any = form.routine
+        ruled, is_main = routine.ruled, not self.program.main
+        name = self._new_name((form, levels), routine.name if is_main else f"library.{routine.name}")
+        # Inside its own rule, a function stands for itself in the next derivative.
+        level = sum(entered is routine for entered, _ in levels)
+        is_ignored = routine.is_user and routine.name in self.ignore_rules
+        direction = self.directions[level] if level < len(self.directions) and not is_ignored else None
+        kind = expansions.choose(ruled, routine.name, direction)
+        unit = expansions.expand(self.context, form, kind, level)
+        if is_main:
+            body = getattr(self.context.typing_context.resolve_value_type(ruled.fun), "routine", None)
+            is_python = isinstance(body, PythonRoutine)
+            self.program.functions[name] = _describe(body, "user") if is_python else FunctionInfo(routine.name)
+            self.program.main = name
+        if kind not in ("plain", "inactive"):
+            levels |= {(routine, level)}
+            self._note_rule(routine, (ruled.jvp,) if kind == "jvp" else (ruled.fwd, ruled.bwd))
+        self._add(unit, {form.symbol: name}, frames, None, levels)
+
+    def _note_rule(self, routine: RuledRoutine, functions: tuple[Any, ...]) -> None:
+        if routine.is_user:
+            found = [self.context.typing_context.resolve_value_type(function).routine for function in functions]
+            self._rule_functions.update(getattr(rule, "py_func", None) for rule in found)
+            if isinstance(found[-1], PythonRoutine):
+                rule = CustomRule(routine.name, _describe(found[-1], "rule"))
+                self.program.rules += [rule] * (rule not in self.program.rules)
 
     def _lower(self, form: Specialisation) -> Unit:
         if form.typed is None:
@@ -114,7 +151,7 @@ class Linker:
         finally:
             form.typed = None
         if not form.routine.is_user:
-            unit.text = _simplified(unit.text, str(self.context.target_data))
+            unit.text = _simplified(unit.text)
         return unit
 
     def _foreign(self, routine: ForeignRoutine) -> str:
@@ -126,9 +163,9 @@ class Linker:
         return self._names[routine]
 
 
-def _describe(routine: PythonRoutine, form: Specialisation) -> FunctionInfo:
+def _describe(routine: Any, kind: Literal["user", "rule"]) -> FunctionInfo:
     last_line = max((end for _, end, _, _ in routine.py_func.__code__.co_positions() if end), default=routine.span.line)
-    return FunctionInfo(routine.name, "user", routine.span, last_line, form.unit.variable_types, len(form.arguments))
+    return FunctionInfo(routine.name, kind, routine.span, last_line, {}, len(routine.signature.parameters))
 
 
 @cache
@@ -136,12 +173,11 @@ def _machine() -> Any:
     return llvm.Target.from_default_triple().create_target_machine()
 
 
-def _simplified(text: str, data_layout: str) -> str:
+def _simplified(text: str) -> str:
     """Library code is shrunk once, so that no later compilation has to."""
     module = llvm.parse_assembly(text)
-    module.data_layout = data_layout
     passes = llvm.create_new_module_pass_manager()
     for name in ("sroa", "simplify_cfg", "dead_code_elimination", "global_dead_code_eliminate"):
         getattr(passes, f"add_{name}_pass")()
     passes.run(module, llvm.create_pass_builder(_machine(), llvm.create_pipeline_tuning_options(speed_level=0)))
-    return re.sub(r"^target .*$", "", str(module), flags=re.MULTILINE)
+    return str(module)

@@ -17,13 +17,13 @@ from numba.core import (
     untyped_passes,
 )
 
-from . import closures, tidying
+from . import closures, tidying, unrolling
 from .faults import Refusal
 
 # Numba puts one instruction of its own ahead of the bytecode.
 _NUMBA_PREFIX_BYTES = 2
 _REFUSED_OPCODES = {
-    "BEFORE_WITH": ("a `with` block", "Move the block outside the function, or drop it: `np.errstate` is not needed."),
+    "UNPACK_EX": ("unpacking with `*`", "Use slices, as in `first, rest = x[0], x[1:]`."),
     "PUSH_EXC_INFO": ("`try`", "Test for the condition with `if`, or catch the exception outside the function."),
     "IMPORT_NAME": ("an `import` inside a function", "Move the import to the top of the cell or file."),
     "STORE_GLOBAL": ("assigning to a global variable", "Return the value, or write it to an array argument."),
@@ -45,7 +45,7 @@ class _Interpreter(interpreter.Interpreter):
         super().__init__(func_id)
         self._positions = list(func_id.code.co_positions())
         if lifted:
-            self.arg_names = [*self.code_freevars, *self.arg_names]
+            self.arg_names = [*func_id.code.co_freevars, *self.arg_names]
             self.arg_count = len(self.arg_names)
 
     def init_first_block(self) -> None:
@@ -68,20 +68,36 @@ class _Interpreter(interpreter.Interpreter):
         self.store(ir.Const(None, self.loc), res)
 
 
-def read_user_function(function: FunctionType, lifted: bool) -> ir.FunctionIR:
-    """A `lifted` function takes the variables that it captures as its first arguments."""
+def read_user_function(
+    function: FunctionType, inner: closures.InnerFunction | None, unrolled: list[tuple[int, int]]
+) -> ir.FunctionIR:
+    """An `inner` function takes the variables that it captures as its first arguments.
+
+    `unrolled` has the header and the number of turns of each loop to write out.
+    """
     code = function.__code__
-    _refuse_unreadable(code, lifted)
+    _refuse_unreadable(code)
     # A copy has no `__wrapped__`, which would give Numba another function's signature.
     plain = FunctionType(_without_format_specs(code), function.__globals__, closure=function.__closure__)
     func_id = bytecode.FunctionIdentity.from_function(plain)
-    func_ir = _Interpreter(func_id, lifted).interpret(bytecode.ByteCode(func_id))
+    func_ir = _Interpreter(func_id, inner is not None).interpret(bytecode.ByteCode(func_id))
+    if blocks := tidying.drop_settings_blocks(func_ir):
+        help = "Move the block outside the function, and pass in what it reads."
+        raise UnreadableCode(
+            *((block.loc.line, Refusal("A `with` block cannot be compiled.", help)) for block in blocks)
+        )
     tidying.collect_yields(func_ir)
+    tidying.drop_loop_keywords(func_ir)
     tidying.drop_messages(func_ir)
+    tidying.freeze_literals(func_ir)
     closures.convert(func_ir)
+    if inner:
+        closures.bind_own_name(func_ir, inner)
     tidying.sink_loop_items(func_ir)
     _refresh(func_ir)
     rewrites.rewrite_registry.apply("before-inference", _state(func_ir))
+    for header, count in unrolled:
+        unrolling.unroll(func_ir, header, count)
     return _to_ssa(func_ir)
 
 
@@ -134,18 +150,18 @@ def _to_ssa(func_ir: ir.FunctionIR) -> ir.FunctionIR:
     return func_ir
 
 
-def _refuse_unreadable(code: CodeType, lifted: bool) -> None:
+def _refuse_unreadable(code: CodeType) -> None:
     found: dict[str, tuple[int, Refusal]] = {}
     line = code.co_firstlineno
     instructions = list(dis.get_instructions(code))
-    for instruction in instructions:
+    for index, instruction in enumerate(instructions):
         line = (instruction.positions and instruction.positions.lineno) or line
         what, help = _REFUSED_OPCODES.get(instruction.opname, ("", ""))
         at = line
         if instruction.opname == "STORE_DEREF" and instruction.argval in code.co_freevars:
             what, help = f"assigning to the nonlocal `{instruction.argval}`", "Return the new value instead."
         elif instruction.opname == "PUSH_EXC_INFO":
-            if "a `with` block" in found:
+            if instructions[index + 1].opname == "WITH_EXCEPT_START":
                 continue
             at = _first_guarded_line(code, instructions) or line
         elif instruction.opname == "YIELD_VALUE" and code.co_name != "<genexpr>":

@@ -5,17 +5,20 @@ Typing happens as calls are met. Lowering waits for the linker, so forms that in
 
 import inspect
 import itertools
+import linecache
 from collections.abc import Iterator
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from numba.core import errors, ir, types, typing
 
 from ...findings.spans import Frame, Span
 from . import inference, reading
+from .closures import InnerFunction
 from .explaining import explain, reason
-from .faults import Faults, Pending, Refusal, called_from, distinct
+from .faults import Faults, Pending, Refusal, called_from, distinct, span_of
 from .tidying import assignments
+from .unrolling import MixedLoop, header_of
 from .value_types import Fields, tuple_of, widened
 from .watches import Watches
 
@@ -37,6 +40,15 @@ class Specialisation:
         self.is_reentered = False
         # Forms that were typed with a guess at this one's result.
         self.dependents: list[Specialisation] = []
+        self.returns_at: Span | None = None
+
+    def settle(self, result: types.Type) -> bool:
+        """Records the result, and says whether recursive calls were typed with it. If not, typing must run again."""
+        holds, self.result = result == self.result or not self.is_reentered, result
+        while self.dependents and not holds:
+            dependent = self.dependents.pop()
+            dependent.routine.forget(dependent)
+        return holds
 
 
 class Routine:
@@ -139,25 +151,32 @@ def packed_type(items: tuple[types.Type, ...] | dict[str, types.Type]) -> types.
 
 
 class PythonRoutine(Routine):
-    def __init__(self, function: FunctionType, is_user: bool, lifted: bool = False) -> None:
+    def __init__(self, function: FunctionType, is_user: bool, inner: InnerFunction | None = None) -> None:
         signature = inspect.signature(function, follow_wrapped=False)
-        if lifted:
+        if inner:
             captured = [inspect.Parameter(n, inspect.Parameter.POSITIONAL_ONLY) for n in function.__code__.co_freevars]
             signature = signature.replace(parameters=[*captured, *signature.parameters.values()])
         super().__init__(function.__code__.co_name, signature, is_user)
-        self.py_func, self.lifted = function, lifted
-        self.span = Span(function.__code__.co_filename, function.__code__.co_firstlineno)
-        if is_user and not lifted:
+        self.py_func, self.inner = function, inner
+        self.span = Span(function.__code__.co_filename, _definition_line(function.__code__))
+        if is_user and not inner:
             self.watches.function(function)
             for cell in function.__closure__ or ():
                 self.watches.cell(cell)
 
-    def _read(self, arguments: tuple[types.Type, ...]) -> ir.FunctionIR:
+    def bind(self, arguments: Any, keywords: dict[str, Any], default: Any, pack: Any) -> list[Any]:
+        if self.inner and (names := self.inner.defaulted):
+            defaults, arguments = zip(names, arguments, strict=False), arguments[len(names) :]
+            positional = list(self.signature.parameters)[: len(arguments)]
+            keywords = {name: value for name, value in defaults if name not in positional} | keywords
+        return super().bind(arguments, keywords, default, pack)
+
+    def _read(self, arguments: tuple[types.Type, ...], unrolled: list[tuple[int, int]]) -> ir.FunctionIR:
         if not self.is_user:
             contexts = self.target.typing_context, self.target.target_context
             return reading.read_library_function(self.py_func, arguments, contexts, self.target.flags)
         try:
-            func_ir = reading.read_user_function(self.py_func, self.lifted)
+            func_ir = reading.read_user_function(self.py_func, self.inner, unrolled)
         except reading.UnreadableCode as unreadable:
             raise Faults(*(self._at(line, refusal) for line, refusal in unreadable.refusals)) from None
         except Exception as error:
@@ -176,19 +195,20 @@ class PythonRoutine(Routine):
         return called_from((Frame(self.name, Span(self.span.file, line)),), refusal.diagnostic)
 
     def infer(self, form: Specialisation) -> None:
-        declared, func_ir = form.result, self._read(form.arguments)
+        unrolled: list[tuple[int, int]] = []
+        declared, func_ir = form.result, self._read(form.arguments, unrolled)
         while True:
             typed, commit = inference.infer(self.target.typing_context, func_ir, form.arguments, declared)
+            mixed = [error for _, error in typed.failures if isinstance(error, MixedLoop)]
+            if mixed and self.is_user:
+                unrolled.append((header_of(func_ir, mixed[0].statement), mixed[0].count))
+                func_ir = self._read(form.arguments, unrolled)
+                continue
             if not form.is_reentered or typed.result is None:
                 break
-            # A recursive call was typed with a guess at the result. Go round until the guess holds.
             typed.result = types.unliteral(widened(typed.result))
-            if typed.result == form.result:
+            if form.settle(typed.result):
                 break
-            form.result = typed.result
-            while form.dependents:
-                dependent = form.dependents.pop()
-                dependent.routine.forget(dependent)
         awaits_caller = any(form in caller.dependents and caller.result is None for caller in self.typing_stack)
         if awaits_caller and inference.is_waiting(typed.failures):
             if typed.result is None:
@@ -198,6 +218,8 @@ class PythonRoutine(Routine):
         else:
             commit()
         form.typed, form.result = typed, typed.result
+        returns = [block.terminator for block in func_ir.blocks.values() if isinstance(block.terminator, ir.Return)]
+        form.returns_at = span_of(returns[-1].loc) if returns else None
 
     # The rest is what Numba's `@overload` asks of a dispatcher.
 
@@ -215,6 +237,14 @@ class PythonRoutine(Routine):
 
     def get_overload(self, arguments: Any) -> Specialisation:
         return self.specialise(tuple(arguments))
+
+
+def _definition_line(code: CodeType) -> int:
+    """The line of the `def`, below any decorators."""
+    lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
+    if not lines or not lines[0].lstrip().startswith("@"):
+        return code.co_firstlineno
+    return code.co_firstlineno + next((n for n, line in enumerate(lines) if line.lstrip().startswith("def ")), 0)
 
 
 def _library_error(typed: inference.Typed) -> Exception:

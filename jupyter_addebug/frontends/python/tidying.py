@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numba.core import ir, ir_utils
 
-_MESSAGE_FUNCTIONS = (print, warnings.warn, logging.debug, logging.info, logging.warning)
+_MESSAGE_FUNCTIONS = (print, warnings.warn, warnings.simplefilter, logging.debug, logging.info, logging.warning)
+_ARRAY_MAKERS = (np.array, np.asarray, np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
 # Stands for a part of an error message that is only known at run time.
 _UNKNOWN_TEXT = "…"
 
@@ -77,6 +79,68 @@ def collect_yields(func_ir: ir.FunctionIR) -> None:
                 statement.value = ir.Expr.call(append, [statement.value.value], (), loc)
             elif operation(statement) == "cast":
                 statement.value = ir.Expr.cast(items, loc)
+            body.append(statement)
+        block.body = body
+
+
+def drop_settings_blocks(func_ir: ir.FunctionIR) -> list[ir.EnterWith]:
+    """Unwraps each `with` block that only silences warnings, and returns the others."""
+    others, orphans = [], set()
+    for block in func_ir.blocks.values():
+        for statement in block.find_insts(ir.EnterWith):
+            call = definition(func_ir, statement.contextmanager)
+            manager = known_value(func_ir, call.func) if getattr(call, "op", None) == "call" else None
+            if manager is np.errstate or manager is warnings.catch_warnings:
+                orphans.add(id(call))
+            else:
+                others.append(statement)
+        block.body = [statement for statement in block.body if not isinstance(statement, ir.EnterWith | ir.PopBlock)]
+    for statement in assignments(func_ir):
+        if id(statement.value) in orphans:
+            statement.value = ir.Const(None, statement.loc)
+    return others
+
+
+def drop_loop_keywords(func_ir: ir.FunctionIR) -> None:
+    """Numba takes `enumerate`'s start by position alone, and has no `strict` for `zip`."""
+    for block in func_ir.blocks.values():
+        for call in block.find_exprs("call"):
+            function, keywords = known_value(func_ir, call.func), dict(call.kws)
+            if function is enumerate and list(keywords) == ["start"]:
+                call.args, call.kws = [*call.args, keywords["start"]], ()
+            elif function is zip and list(keywords) == ["strict"]:
+                call.kws = ()
+
+
+class DictLiteral:
+    """Called with keywords, it makes a dict whose keys are known at compile time."""
+
+
+def freeze_literals(func_ir: ir.FunctionIR) -> None:
+    """A dict with constant keys, and a list that only goes into an array, need no memory of their own."""
+    uses = use_counts(func_ir)
+
+    def as_tuple(variable: ir.Var) -> None:
+        source = definition(func_ir, variable)
+        if variable.is_temp and uses[variable.name] == 1 and getattr(source, "op", "") == "build_list" and source.items:
+            source.op = "build_tuple"
+            for item in source.items:
+                as_tuple(item)
+
+    for block in func_ir.blocks.values():
+        body: list[ir.Stmt] = []
+        for statement in block.body:
+            expr, loc, items = getattr(statement, "value", None), statement.loc, None
+            if operation(statement) == "build_map":
+                items = [(known_value(func_ir, key), value) for key, value in expr.items]
+            elif operation(statement) == "call":
+                function = known_value(func_ir, expr.func)
+                items = list(expr.kws) if function is dict and not expr.args and not expr.vararg else None
+                if expr.args and any(function is maker for maker in _ARRAY_MAKERS):
+                    as_tuple(expr.args[0])
+            if items is not None and all(isinstance(key, str) for key, _ in items):
+                maker = temporary(block, body, ir.Global("dict", DictLiteral, loc), loc)
+                statement.value = ir.Expr.call(maker, [], items, loc)
             body.append(statement)
         block.body = body
 

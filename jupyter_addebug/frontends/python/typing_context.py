@@ -5,9 +5,9 @@ from types import FunctionType
 from typing import Any
 
 from numba.core import types, typing
+from numba.core.cpu_options import InlineOptions
 from numba.core.datamodel import models, register_default
 from numba.core.typing.templates import AbstractTemplate, Signature
-from numba.core.cpu_options import InlineOptions
 
 from . import constants, natives
 from .closures import InnerFunction
@@ -94,7 +94,7 @@ class TypingContext(typing.Context):
                 known = self._lookup_global(val)
             if isinstance(known, LibraryFunction):
                 return known
-            if known is None and type(val).__hash__ and val in natives.CALLS:
+            if known is None and any(val is function for function in natives.CALLS):
                 return LibraryFunction(val, ())
         if isinstance(val, InnerFunction):
             return Static(val)

@@ -120,6 +120,11 @@ def tuple_of(members: Any, cls: type | None = None) -> types.Type:
     return types.NamedTuple(members, cls) if cls else types.Tuple(members)
 
 
+def is_mixed(ty: types.Type) -> bool:
+    """Whether it is a tuple that a loop cannot go through with one type of item."""
+    return isinstance(ty, types.BaseTuple) and len({widened(member) for member in ty.types}) != 1
+
+
 def widened(ty: types.Type) -> types.Type:
     """`ty` without literal integers, so that calls with different numbers share one function."""
     if isinstance(ty, types.IntegerLiteral):

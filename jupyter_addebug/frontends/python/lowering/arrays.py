@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import types
+from numba.np import numpy_support
 
 from ....ir import intrinsics
 from ...program import Failure
 from ..natives import METHODS, Native, constant, native
 from .builder import I1, I64, VOID, Builder
 from .elementwise import Expression
+from .trees import Trees
 from .units import raise_if
 from .views import View, fresh_array, is_numeric, is_numeric_array
 
@@ -22,7 +24,7 @@ _MISALIGNED = Failure(ValueError, "matrix product: the inner dimensions are {0} 
 _MOST_ELEMENTS = 2.0**55
 
 
-def _filled(context: Any, builder: Builder, ty: types.Array, shape: list[ir.Value], fill: int | None) -> View:
+def filled(context: Any, builder: Builder, ty: types.Array, shape: list[ir.Value], fill: int | None) -> View:
     array = View.allocate(context, builder, ty, shape)
     if fill is not None:
         with builder.loops([array.size], "fill") as (index,):
@@ -49,7 +51,7 @@ def _maker(fill: int | None, shape: types.Type, dtype: types.Type | None) -> Nat
             for size in sizes:
                 count = builder.fmul(count, builder.sitofp(size, count.type))
             raise_if(builder, builder.fcmp_ordered(">", count, count.type(_MOST_ELEMENTS)), _TOO_BIG)
-        return _filled(context, builder, result, sizes, fill).value()
+        return filled(context, builder, result, sizes, fill).value()
 
     return Native(result, emit)
 
@@ -58,7 +60,7 @@ def _maker_like(fill: int | None, model: types.Type) -> Native | None:
     if not is_numeric_array(model):
         return None
     result = fresh_array(model.dtype, model.ndim)
-    return Native(result, lambda c, b, value: _filled(c, b, result, View.of(c, b, model, value).shape, fill).value())
+    return Native(result, lambda c, b, value: filled(c, b, result, View.of(c, b, model, value).shape, fill).value())
 
 
 def _register_makers(make: Any, make_like: Any, fill: int | None) -> None:
@@ -69,6 +71,36 @@ def _register_makers(make: Any, make_like: Any, fill: int | None) -> None:
 _register_makers(np.empty, np.empty_like, None)
 _register_makers(np.zeros, np.zeros_like, 0)
 _register_makers(np.ones, np.ones_like, 1)
+
+
+def _nested_shape(ty: types.Type) -> tuple[int, ...] | None:
+    if not isinstance(ty, types.BaseTuple):
+        return () if is_numeric(ty) else None
+    shapes = set(map(_nested_shape, ty.types))
+    inner = shapes.pop() if len(shapes) == 1 else None
+    return None if inner is None else (len(ty), *inner)
+
+
+def _numbers_in(ty: types.Type) -> list[types.Type]:
+    return [number for member in ty for number in _numbers_in(member)] if isinstance(ty, types.BaseTuple) else [ty]
+
+
+@native(np.array, np.asarray)
+def _from_numbers(rows: types.Type) -> Native | None:
+    """`np.array([a, b])`, as in the right-hand side of an ODE, is a row of stores."""
+    shape = _nested_shape(rows)
+    if not shape:
+        return None
+    dtype = np.result_type(*(numpy_support.as_dtype(types.unliteral(number)) for number in _numbers_in(rows)))
+    result = fresh_array(numpy_support.from_dtype(dtype), len(shape))
+
+    def emit(context: Any, builder: Builder, value: ir.Value) -> ir.Value:
+        array = View.allocate(context, builder, result, [I64(length) for length in shape])
+        for position, (ty, number) in enumerate(Trees(context, builder).leaves((rows, value))):
+            array.store(context.cast(builder, number, ty, result.dtype), array.flat_address(I64(position)))
+        return array.value()
+
+    return Native(result, emit)
 
 
 @native(np.copy)
@@ -126,7 +158,7 @@ def _product(left: types.Type, right: types.Type) -> Native | None:
         raise_if(builder, builder.icmp_signed("!=", inner, b.shape[0]), _MISALIGNED, inner, b.shape[0])
         if not ndim:
             return _inner_product(a, b, dtype)
-        result = _filled(context, builder, fresh_array(dtype, ndim), [*a.shape[:-1], *b.shape[1:]], 0)
+        result = filled(context, builder, fresh_array(dtype, ndim), [*a.shape[:-1], *b.shape[1:]], 0)
         arguments = [builder.product(a.shape[:-1]), builder.product(b.shape[1:]), inner]
         prepared = [_contiguous(a, dtype), _contiguous(b, dtype)]
         for array, _ in prepared:

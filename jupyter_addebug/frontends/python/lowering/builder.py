@@ -22,6 +22,8 @@ class Builder(ir.IRBuilder):
         self._non_negative: dict[int, ir.Value] = {}
 
     def extract_value(self, agg: ir.Value, idx: Any, name: str = "") -> ir.Value:
+        if isinstance(idx, list) and len(idx) == 1:
+            idx = idx[0]
         if isinstance(idx, int):
             source = agg
             while isinstance(source, ir.InsertValue) and len(source.indices) == 1:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import callconv, cpu, types
-from numba.core.typing.templates import Signature
+from numba.core.typing.templates import Signature, fold_arguments
 
 from .. import constants, natives
 from ..routines import PythonRoutine, Specialisation, packed_type
@@ -78,9 +78,23 @@ class TargetContext(cpu.CPUContext):
         if isinstance(callee, Callee):
             return self.call_callee(builder, (callee, self.get_constant_generic(builder, callee, function)), arguments)
         signature = self.typing_context.resolve_function_type(callee, tuple(ty for ty, _ in arguments), {})
-        values = [self.cast(builder, v, ty, formal) for (ty, v), formal in zip(arguments, signature.args, strict=False)]
-        values += [self.get_constant_null(omitted) for omitted in signature.args[len(arguments) :]]
+        if signature.pysig:
+            values = fold_arguments(
+                signature.pysig,
+                arguments,
+                {},
+                lambda index, _, item: self.cast(builder, item[1], item[0], signature.args[index]),
+                lambda index, _, default: self.get_constant_generic(builder, signature.args[index], default),
+                lambda index, _, items: self._star_arguments(builder, signature.args[index], items),
+            )
+        else:
+            pairs = zip(arguments, signature.args, strict=True)
+            values = [self.cast(builder, value, ty, formal) for (ty, value), formal in pairs]
         return signature.return_type, self.get_function(callee, signature)(builder, values)
+
+    def _star_arguments(self, builder: Builder, formal: types.BaseTuple, items: Sequence[Value]) -> ir.Value:
+        cast = [self.cast(builder, value, ty, member) for (ty, value), member in zip(items, formal, strict=True)]
+        return builder.aggregate(self.get_value_type(formal), cast)
 
     def call_callee(
         self, builder: Builder, callee: Value, arguments: Sequence[Value], keywords: dict[str, Value] | None = None

@@ -30,8 +30,7 @@ def lower_function(context: Any, form: Specialisation) -> Unit:
     lowerer = _Lowerer(context, form, func_ir)
     context.enable_boundscheck = form.routine.is_user
     lowerer.lower()
-    lowerer.module.unit.text = str(lowerer.module)
-    return lowerer.module.unit
+    return lowerer.module.finish()
 
 
 class _Lowerer(lowering.Lower):
@@ -157,6 +156,10 @@ class _Lowerer(lowering.Lower):
             return fusion.emit(self, expr)
         if expr.op == "static_getitem" and isinstance(self.typeof(expr.value.name), types.Array | Fields | Static):
             return self.lower_getitem(resty, expr, expr.value, expr.index_var, self.fndesc.calltypes[expr])
+        if expr.op == "getiter" and (found := natives.find_native(iter, (self.typeof(expr.value.name),))):
+            return self._cast(
+                found.emit(self.context, self.builder, self.loadvar(expr.value.name)), found.result, resty
+            )
         if expr.op == "getattr":
             owner, value = self.operand(expr.value)
             self.context.constant_name = expr.attr

@@ -1,6 +1,5 @@
 """Joins the operations of an array expression into one loop, so that no array is made for the steps between."""
 
-import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +11,8 @@ from ..natives import Native
 from ..tidying import operation, use_counts
 from . import indexing
 from .elementwise import Expression
-from .kernels import IN_PLACE, element_type, kernel
-from .views import View, is_numeric, is_numeric_array
+from .kernels import IN_PLACE, kernel
+from .views import View, is_numeric_array
 
 # Operations that write to no array, so an expression may be computed after them in place of before.
 _HARMLESS = ("getattr", "getitem", "static_getitem", "build_tuple", "binop", "unary", "fused")
@@ -99,7 +98,7 @@ class _BlockFuser:
                 statement.value = _fused(function.__name__, self._absorb(operands[0], summed.ndim), [], loc)
         elif function and is_numeric_array(result) and (node := self._node(function, operands, result.ndim, loc)):
             statement.value = _fused("array", node, [], loc)
-        is_pure = function in (slice, len) or isinstance(function, np.ufunc) and function.nin == len(operands)
+        is_pure = function in (slice, len) or (isinstance(function, np.ufunc) and function.nin == len(operands))
         if op == "inplace_binop" or not (op is None or is_pure or operation(statement) in _HARMLESS):
             self._open.clear()
         for name, (_, waiting) in list(self._open.items()):

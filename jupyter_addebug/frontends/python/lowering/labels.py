@@ -47,7 +47,8 @@ class LineTable:
         self._scope = module.add_debug_info("DISubprogram", fields, is_distinct=True)
         function.set_metadata("dbg", self._scope)
         module.add_named_metadata("llvm.dbg.cu", unit)
-        module.add_named_metadata("llvm.module.flags", [I32(2), "Debug Info Version", I32(3)])
+        if "llvm.module.flags" not in module.namedmetadata:
+            module.add_named_metadata("llvm.module.flags", [I32(2), "Debug Info Version", I32(3)])
         self._locations: dict[Span, Any] = {}
 
     def location(self, span: Span) -> Any:

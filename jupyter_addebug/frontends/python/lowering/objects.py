@@ -11,15 +11,16 @@ from llvmlite import ir
 from numba.core import types
 
 from ..closures import InnerFunction
-from ..constants import routines
+from ..constants import is_callable_object, routines
 from ..faults import Refusal
 from ..natives import Native, constant, native
 from ..routines import Routine
+from ..tidying import DictLiteral
 from ..value_types import Callee, Fields, Static, tuple_of
 from .builder import Builder
 
 
-def _compound(ty: Any, context: Any, builder: Builder, members: list[ir.Value]) -> ir.Value:
+def compound(ty: Any, context: Any, builder: Builder, members: list[ir.Value]) -> ir.Value:
     value = builder.aggregate(context.get_value_type(ty), members)
     context.nrt.incref(builder, ty, value)
     return value
@@ -36,7 +37,7 @@ def _member(owner: Fields, key: str) -> Native:
     return Native(owner.members[position], emit)
 
 
-def _frozen(value: Any) -> Native:
+def frozen(value: Any) -> Native:
     ty = Routine.target.typing_context.constant_type(value)
     return Native(ty, lambda context, builder, *_: context.get_constant_generic(builder, ty, value))
 
@@ -55,7 +56,7 @@ def _attribute(owner: types.Type, name_type: types.StringLiteral) -> Native | No
     name = name_type.literal_value
     if isinstance(owner, Static):
         _watch(owner.value, name)
-        return _frozen(getattr(owner.value, name)) if hasattr(owner.value, name) else None
+        return frozen(getattr(owner.value, name)) if hasattr(owner.value, name) else None
     if isinstance(owner, Fields) and owner.cls is dict:
         return _dict_method(owner, name)
     if isinstance(owner, Fields) and name in owner.keys:
@@ -67,11 +68,11 @@ def _attribute(owner: types.Type, name_type: types.StringLiteral) -> Native | No
     found = inspect.getattr_static(cls, name)
     if isinstance(found, FunctionType):
         method = _method(found, owner)
-        return Native(method, lambda context, builder, value: _compound(method, context, builder, [value]))
+        return Native(method, lambda context, builder, value: compound(method, context, builder, [value]))
     if isinstance(found, property):
         result = routines.find(found.fget).resolve([owner], {}).result
         return Native(result, lambda context, builder, value: context.call(builder, found.fget, (owner, value))[1])
-    return _frozen(getattr(cls, name))
+    return frozen(getattr(cls, name))
 
 
 def _dict_method(owner: Fields, name: str) -> Native | None:
@@ -79,7 +80,7 @@ def _dict_method(owner: Fields, name: str) -> Native | None:
     if function is None:
         return None
     method = _method(function, owner)
-    return Native(method, lambda context, builder, value: _compound(method, context, builder, [value]))
+    return Native(method, lambda context, builder, value: compound(method, context, builder, [value]))
 
 
 def _keys(mapping: Any) -> Any:
@@ -108,13 +109,13 @@ def _value_tuple(mapping: Any) -> Any:
     return tuple(mapping.values())
 
 
-native(_key_tuple)(lambda owner: _frozen(owner.keys))
+native(_key_tuple)(lambda owner: frozen(owner.keys))
 
 
 @native(_value_tuple)
 def _all_values(owner: Fields) -> Native:
     result = tuple_of(owner.members)
-    return Native(result, lambda context, builder, value: _compound(result, context, builder, builder.members(value)))
+    return Native(result, lambda context, builder, value: compound(result, context, builder, builder.members(value)))
 
 
 @native(operator.getitem)
@@ -144,12 +145,31 @@ def _call(callee: Static, keywords: Fields, *arguments: types.Type) -> Native | 
     value = callee.value
     if isinstance(value, InnerFunction):
         result: Any = Callee(routines.find(value), arguments)
-        return Native(result, lambda context, builder, _, __, *values: _compound(result, context, builder, [*values]))
+        return Native(result, lambda context, builder, _, __, *values: compound(result, context, builder, [*values]))
     if value is functools.partial and arguments and isinstance(arguments[0], Callee):
         return _partial(arguments[0], arguments[1:], keywords)
+    if value is DictLiteral:
+        return Native(keywords, lambda c, builder, _, given: compound(keywords, c, builder, builder.members(given)))
+    if is_callable_object(value):
+        return _object_call(callee, keywords, arguments)
     if isinstance(value, type) and dataclasses.is_dataclass(value) and not hasattr(value, "__post_init__"):
-        return _instance(value, arguments, keywords)
+        return _instance(value, tuple(field.name for field in dataclasses.fields(value)), arguments, keywords)
+    if isinstance(value, type) and hasattr(value, "_fields"):
+        return _instance(value, value._fields, arguments, keywords)
     return None
+
+
+def _object_call(owner: Static, keywords: Fields, arguments: tuple[types.Type, ...]) -> Native:
+    _watch(type(owner.value), "__call__")
+    method = _method(type(owner.value).__call__, owner)
+    result = method.get_call_type(None, arguments, zip(keywords.keys, keywords.members, strict=True)).return_type
+
+    def emit(context: Any, builder: Builder, this: ir.Value, given: ir.Value, *values: ir.Value) -> ir.Value:
+        named = dict(zip(keywords.keys, zip(keywords.members, builder.members(given), strict=True), strict=True))
+        bound = method, compound(method, context, builder, [this])
+        return context.call_callee(builder, bound, list(zip(arguments, values, strict=True)), named)[1]
+
+    return Native(result, emit)
 
 
 def _partial(function: Callee, arguments: tuple[types.Type, ...], keywords: Fields) -> Native:
@@ -161,22 +181,22 @@ def _partial(function: Callee, arguments: tuple[types.Type, ...], keywords: Fiel
     def emit(context: Any, builder: Builder, _: Any, given: ir.Value, carried: ir.Value, *values: ir.Value) -> ir.Value:
         by_name = dict(zip(keywords.keys, builder.members(given), strict=True))
         leading, named = function.spread(builder.members(carried), values, by_name)
-        return _compound(result, context, builder, [*leading, *named.values()])
+        return compound(result, context, builder, [*leading, *named.values()])
 
     return Native(result, emit)
 
 
-def _instance(cls: type, arguments: tuple[types.Type, ...], keywords: Fields) -> Native | None:
-    keys = tuple(field.name for field in dataclasses.fields(cls))
+def _instance(cls: type, keys: tuple[str, ...], arguments: tuple[types.Type, ...], keywords: Fields) -> Native | None:
     maker = Routine(cls.__name__, inspect.signature(cls), is_user=True)
     if tuple(maker.signature.parameters) != keys:
         return None
     named = dict(zip(keywords.keys, keywords.members, strict=True))
-    result = Fields(cls, keys, tuple(maker.bind(arguments, named, maker.target.typing_context.constant_type, None)))
+    kinds = tuple(maker.bind(arguments, named, maker.target.typing_context.constant_type, None))
+    result = tuple_of(kinds, cls) if issubclass(cls, tuple) else Fields(cls, keys, kinds)
 
     def emit(context: Any, builder: Builder, _: Any, given: ir.Value, *values: ir.Value) -> ir.Value:
         by_name = dict(zip(keywords.keys, builder.members(given), strict=True))
         members = maker.bind(values, by_name, lambda default: context.constant(builder, default)[1], None)
-        return _compound(result, context, builder, members)
+        return compound(result, context, builder, members)
 
     return Native(result, emit)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import types
+from numba.np import numpy_support
 
 from ...program import Failure
 from ..natives import Native, constant, native
-from ..value_types import Callee
+from ..value_types import Callee, Fields, Static
 from .builder import Builder
 from .kernels import emit_power
 from .units import raise_if
@@ -89,7 +90,12 @@ def _register_test(function: Any) -> None:
             return None
 
 
-for _test in (bool, operator.not_, operator.contains, *(getattr(operator, n) for n in "eq ne lt le gt ge".split())):
+for _test in (
+    bool,
+    operator.not_,
+    operator.contains,
+    *(getattr(operator, n) for n in ["eq", "ne", "lt", "le", "gt", "ge"]),
+):
     _register_test(_test)
 
 
@@ -105,4 +111,34 @@ native(bool)(lambda value: Native(value, lambda c, builder, truth: truth) if val
 native(callable)(lambda value: constant(isinstance(value, Callee | types.Function)))
 native(np.isscalar)(lambda value: constant(is_numeric(value) or isinstance(value, types.StringLiteral)))
 native(np.ndim)(lambda a: constant(getattr(a, "ndim", 0)) if is_numeric(a) or isinstance(a, types.Array) else None)
+
+
+def _classes(ty: types.Type) -> tuple[type, ...] | None:
+    """The Python classes that a value of this type may have had."""
+    ty = ty if isinstance(ty, types.BaseTuple) else types.unliteral(ty)
+    if is_numeric(ty):
+        python = {types.int64: int, types.boolean: bool}.get(ty)
+        return (numpy_support.as_dtype(ty).type, *([python] if python else []))
+    if isinstance(ty, Fields | Static):
+        return (ty.cls if isinstance(ty, Fields) else type(ty.value),)
+    if isinstance(ty, types.BaseNamedTuple):
+        return (ty.instance_class,)
+    plain = {types.Array: np.ndarray, types.BaseTuple: tuple, types.List: list, types.UnicodeType: str}
+    return next(((cls,) for kind, cls in (plain | {types.NoneType: type(None)}).items() if isinstance(ty, kind)), None)
+
+
+@native(isinstance)
+def _isinstance(value: types.Type, wanted: types.Type) -> Native | None:
+    def class_of(ty: types.Type) -> Any:
+        if isinstance(ty, types.NumberClass):
+            return numpy_support.as_dtype(ty.instance_type).type
+        return ty.value if isinstance(ty, Static) else getattr(ty, "typing_key", None)
+
+    choices = tuple(map(class_of, wanted.types if isinstance(wanted, types.BaseTuple) else [wanted]))
+    classes = _classes(value)
+    if classes is None or not all(isinstance(choice, type) for choice in choices):
+        return None
+    return constant(any(issubclass(cls, choices) for cls in classes))
+
+
 native(len)(lambda value: constant(len(value)) if isinstance(value, types.BaseTuple) else None)

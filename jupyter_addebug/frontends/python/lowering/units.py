@@ -9,6 +9,7 @@ from llvmlite import ir
 from ....findings.spans import Span
 from ....ir import intrinsics
 from ...program import Failure
+from ..routines import Routine
 from .builder import I64, VOID, Builder
 
 # The linker turns a branch on a value of this name into no branch when indices are not to be checked.
@@ -34,14 +35,42 @@ class Unit:
 class UnitModule(ir.Module):
     def __init__(self) -> None:
         super().__init__()
+        self.data_layout = str(Routine.target.target_context.target_data)
         self.unit = Unit()
         # The user's line that is being lowered.
         self.span: Span | None = None
+
+    def finish(self) -> Unit:
+        for function in self.functions:
+            _remove_dead_instructions(function)
+        self.unit.text = str(self)
+        return self.unit
 
     def add_global(self, globalvalue: Any) -> None:
         super().add_global(globalvalue)
         if isinstance(globalvalue, ir.Function):
             self.unit.externals[globalvalue.name] = self.span
+
+
+def _remove_dead_instructions(function: ir.Function) -> None:
+    """Most of the structures that Numba passes round are never used whole, and printing them is slow."""
+    stack = [i for block in function.blocks for i in block.instructions if not _is_removable(i)]
+    live = set(map(id, stack))
+    while stack:
+        instruction = stack.pop()
+        operands = instruction.operands
+        if isinstance(instruction, ir.PhiInstr):
+            operands = [value for value, _ in instruction.incomings]
+        for operand in operands:
+            if isinstance(operand, ir.Instruction) and id(operand) not in live:
+                live.add(id(operand))
+                stack.append(operand)
+    for block in function.blocks:
+        block.instructions = [instruction for instruction in block.instructions if id(instruction) in live]
+
+
+def _is_removable(instruction: ir.Instruction) -> bool:
+    return instruction.opname in ("insertvalue", "extractvalue", "load", "mul", "bitcast", "getelementptr")
 
 
 def emit_raise(builder: Builder, failure: Failure, first: Any = None, second: Any = None) -> None:

@@ -1,0 +1,70 @@
+"""Built-in functions of tuples, ranges and dicts that stock Numba lacks."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+
+from ..library_tools import overload
+from ..natives import Native, native
+from ..value_types import Fields, is_mixed, tuple_of
+from .builder import Builder
+from .objects import compound, frozen
+
+
+def _pairs(*rows: types.BaseTuple) -> Native:
+    result = tuple_of(map(tuple_of, zip(*(row.types for row in rows), strict=False)))
+
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        items = zip(*map(builder.members, values), strict=False)
+        pairs = [builder.aggregate(context.get_value_type(ty), item) for ty, item in zip(result, items, strict=True)]
+        return compound(result, context, builder, pairs)
+
+    return Native(result, emit)
+
+
+@native(zip)
+def _zip(*rows: types.Type) -> Native | None:
+    return _pairs(*rows) if all(isinstance(row, types.BaseTuple) for row in rows) and any(map(is_mixed, rows)) else None
+
+
+@native(enumerate)
+def _enumerate(row: types.Type) -> Native | None:
+    if not is_mixed(row):
+        return None
+    numbers = frozen(tuple(range(len(row))))
+    pairs = _pairs(numbers.result, row)
+    return Native(pairs.result, lambda c, builder, value: pairs.emit(c, builder, numbers.emit(c, builder), value))
+
+
+@native(iter)
+def _iterator(source: types.Type) -> Native | None:
+    """A loop over a mixed tuple is unrolled, so the tuple is its own iterator."""
+    if isinstance(source, Fields) and source.cls is dict:
+        return frozen(source.keys)
+    if not is_mixed(source):
+        return None
+    return Native(source, lambda context, builder, value: compound(source, context, builder, builder.members(value)))
+
+
+@overload(reversed)
+def _reversed(sequence: types.Type) -> Any:
+    def backwards_range(sequence: Any) -> Any:
+        last = sequence.start + (len(sequence) - 1) * sequence.step
+        return range(last, sequence.start - sequence.step, -sequence.step)
+
+    if isinstance(sequence, types.RangeType):
+        return backwards_range
+    is_sliceable = isinstance(sequence, types.Array | types.List | types.BaseTuple)
+    return (lambda sequence: sequence[::-1]) if is_sliceable else None
+
+
+@overload(map)
+def _map(function: types.Type, items: types.Type) -> Any:
+    def mapped(function: Any, items: Any) -> Any:
+        results = []
+        for item in items:
+            results.append(function(item))
+        return results
+
+    return mapped

@@ -1,0 +1,32 @@
+"""Checks of compiled Python against the interpreter."""
+
+import copy
+
+import numpy as np
+
+import jupyter_addebug as ad
+
+
+class Programs(list):
+    """A list that functions are added to by decorating them."""
+
+    def __call__(self, function):
+        self.append(function)
+        return function
+
+
+def central_differences(function, x, *rest, step=1e-6):
+    x = np.array(x, dtype=float)
+    gradient = np.zeros_like(x)
+    for index in np.ndindex(x.shape):
+        offset = np.zeros_like(x)
+        offset[index] = step
+        above, below = (function((x + sign * offset)[()], *copy.deepcopy(rest)) for sign in (1, -1))
+        gradient[index] = (above - below) / (2 * step)
+    return gradient
+
+
+def assert_matches_python(function, x, *rest):
+    value, gradient = ad.value_and_grad(function)(x, *rest)
+    np.testing.assert_allclose(value, function(*copy.deepcopy((x, *rest))), rtol=1e-10)
+    np.testing.assert_allclose(gradient, central_differences(function, x, *rest), rtol=1e-5, atol=1e-6)
