@@ -1,11 +1,25 @@
 """A Jupyter debugger for automatic differentiation."""
 
-from .api import debug
-from .enzyme import explain
-from .errors import AutodiffError
-from .frontends.python.custom_rules import custom_jvp, custom_vjp, inactive, stop_gradient
-from .modes import grad, hessian, jacobian, jvp, value_and_grad, vjp
-from .report.model import Report
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import debug
+    from .enzyme import explain
+    from .errors import AutodiffError
+    from .frontends.python.custom_rules import custom_jvp, custom_vjp, inactive, stop_gradient
+    from .modes import grad, hessian, jacobian, jvp, value_and_grad, vjp
+    from .report.model import Report
+
+# Loaded on first use, so that explaining a log or exporting a notebook does not wait for LLVM.
+_HOMES = {
+    "debug": ".api",
+    "explain": ".enzyme",
+    "AutodiffError": ".errors",
+    "Report": ".report.model",
+    **dict.fromkeys(["custom_jvp", "custom_vjp", "inactive", "stop_gradient"], ".frontends.python.custom_rules"),
+    **dict.fromkeys(["grad", "hessian", "jacobian", "jvp", "value_and_grad", "vjp"], ".modes"),
+}
 
 __all__ = [
     "AutodiffError",
@@ -23,6 +37,17 @@ __all__ = [
     "value_and_grad",
     "vjp",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(_HOMES[name], __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def load_ipython_extension(shell: object) -> None:

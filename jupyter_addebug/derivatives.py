@@ -84,14 +84,10 @@ class Differentiator:
             result, of = result.children[0], f"{RESULT}[0]"
         if settings.needs_scalar:
             check_scalar_result(function, result)
-
-        def compilation(for_speed: bool) -> Compilation:
-            return Compilation(program, wrt, settings.directions, of=of, strong_zero=settings.strong_zero, for_speed=for_speed)
-
-        chosen = compilation(for_speed=True)
+        chosen = Compilation(program, wrt, settings.directions, of=of, strong_zero=settings.strong_zero, for_speed=True)
         if chosen.has_error:
             # Faults are reported on the user's own functions, which inlining has dissolved.
-            chosen = compilation(for_speed=False)
+            chosen = chosen.readable
             if chosen.has_error:
                 raise autodiff_error(chosen.faults, chosen)
         executable = chosen.link(chosen.derivative().module, level=3)

@@ -282,7 +282,9 @@ def jacobian(f: Function, argnums: Argnums = 0, boundscheck: bool = True, *, str
 def hessian(f: Function, argnums: Argnums = 0, boundscheck: bool = True, *, strong_zero: bool = False) -> Function:
     """A function that returns `f`'s second derivatives, by reverse mode on the code that forward mode writes."""
     _refuse_nesting(f)
-    settings = Settings(_positions(f, argnums), ("forward", "reverse"), boundscheck=boundscheck, strong_zero=strong_zero)
+    settings = Settings(
+        _positions(f, argnums), ("forward", "reverse"), boundscheck=boundscheck, strong_zero=strong_zero
+    )
     prepare = differentiator(f, settings).prepare
 
     def matrix(*args: Any, **kwargs: Any) -> Any:

@@ -84,7 +84,9 @@ class Activity:
         casts = [n for n in sources if isinstance(n, Instruction) and n.opcode == "bitcast" and n.type.is_float]
         return closure(
             list[Node](casts),
-            lambda node: [source for source in sources.get(node, ()) if isinstance(source, Value) and source.type.is_int],
+            lambda node: [
+                source for source in sources.get(node, ()) if isinstance(source, Value) and source.type.is_int
+            ],
         )
 
     def _spread_backward(self) -> None:

@@ -56,7 +56,9 @@ class Ports:
             for argument, structure in parts:
                 for name, leaf in structure.leaves(argument):
                     dtype = np.dtype(leaf.dtype)
-                    is_active = dtype.kind in "fc" and any(is_part(name, whole) for whole in ([of] if is_result else wrt))
+                    is_active = dtype.kind in "fc" and any(
+                        is_part(name, whole) for whole in ([of] if is_result else wrt)
+                    )
                     ports.append(Port(name, argument, offset, dtype, leaf.ndim, leaf.kind != "scalar", is_active))
                     offset += SLOT_BYTES * slot_count(leaf)
             return tuple(ports)

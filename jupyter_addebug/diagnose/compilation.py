@@ -61,11 +61,27 @@ class Compilation:
     def simplified(self) -> str:
         program = self.program
         inlines = self.for_speed and len(program.text) < _LARGEST_INLINED
-        return llvm.simplify(program.text, ENTRY, lambda name: name in program.functions and not inlines, self.for_speed)
+        return llvm.simplify(
+            program.text, ENTRY, lambda name: name in program.functions and not inlines, self.for_speed
+        )
+
+    @cached_property
+    def parsed(self) -> Module:
+        """Analysis brings its functions into normal form."""
+        return parse_module(self.simplified)
 
     @cached_property
     def analysis(self) -> Analysis:
-        return Analysis(parse_module(self.simplified), self.ports)
+        return Analysis(self.parsed, self.ports)
+
+    @cached_property
+    def readable(self) -> "Compilation":
+        """The same, with the user's functions kept apart."""
+        if not self.for_speed:
+            return self
+        twin = Compilation(self.program, (), self.directions, strong_zero=self.strong_zero)
+        twin.ports = self.ports
+        return twin
 
     @cached_property
     def locator(self) -> Locator:

@@ -14,6 +14,7 @@ class Locator:
     def __init__(self, program: Program, module: Module) -> None:
         self.program = program
         self._debug = DebugInfo(module)
+        self._names = {info.name for info in program.functions.values()}
 
     def name(self, function: Function) -> str:
         """The function as the user knows it."""
@@ -33,7 +34,12 @@ class Locator:
     def local_frames(self, instruction: Instruction) -> list[Frame]:
         """The frames within the instruction's own function: more than one where calls have been inlined."""
         function = instruction.block.function
-        frames = [self._frame(location) for location in self._locations(instruction)]
+        frames: list[Frame] = []
+        for frame in map(self._frame, self._locations(instruction)):
+            # A comprehension is a function to the compiler, and to the user a part of the function around it.
+            if frames and frames[-1].is_user and frame.is_user and frame.function not in self._names:
+                frame = Frame(frames.pop().function, frame.span)
+            frames.append(frame)
         if not frames and function.origin.name != ENTRY:
             info = self.program.functions.get(function.origin.name)
             frames = [Frame(self.name(function), info.span if info else None, bool(info and info.kind != "library"))]

@@ -24,8 +24,7 @@ TWO_PRECISIONS = (
 
 def _python_rule(name: str) -> str:
     return (
-        f"    {name} = ad.custom_jvp({name})\n"
-        f"    {name}.defjvp(lambda xs, dxs: ({name}(xs[0]), slope(xs[0]) * dxs[0]))"
+        f"    {name} = ad.custom_jvp({name})\n    {name}.defjvp(lambda xs, dxs: ({name}(xs[0]), slope(xs[0]) * dxs[0]))"
     )
 
 

@@ -33,18 +33,18 @@ class DebugInfo:
 
     def locations(self, instruction: Instruction) -> tuple[Location, ...]:
         """The chain of inlined calls that ends at the instruction, outermost first; empty if it has no location."""
-        return self._chain(instruction.metadata.get("dbg"))
+        return self.chain(instruction.metadata.get("dbg"))
 
     def definition(self, function: Function) -> Location | None:
         node = function.metadata.get("dbg")
         return self._location(node, self.fields(node)) if node else None
 
-    def _chain(self, node: str | None) -> tuple[Location, ...]:
+    def chain(self, node: str | None) -> tuple[Location, ...]:
         if node is None:
             return ()
         if node not in self._chains:
             fields = self.fields(node)
-            self._chains[node] = (*self._chain(fields.get("inlinedAt")), self._location(fields.get("scope"), fields))
+            self._chains[node] = (*self.chain(fields.get("inlinedAt")), self._location(fields.get("scope"), fields))
         return self._chains[node]
 
     def _location(self, scope: str | None, position: dict[str, str]) -> Location:

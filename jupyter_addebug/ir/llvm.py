@@ -98,7 +98,9 @@ def simplify(text: str, entry: str, stays_apart: Callable[[str], bool], shape_lo
         inlining = "noinline" if name == entry or stays_apart(name) else "alwaysinline"
         return f"{match[1]} optforfuzzing {inlining}{_INLINING.sub('', match[3])} {{"
 
-    text = re.sub(r"(?m)^attributes #.*", lambda match: _INLINING.sub("", match[0]).replace("{ }", "{ mustprogress }"), text)
+    text = re.sub(
+        r"(?m)^attributes #.*", lambda match: _INLINING.sub("", match[0]).replace("{ }", "{ mustprogress }"), text
+    )
     module = parse(_hide_equalities(_DEFINITION.sub(mark, text)))
     for function in module.functions:
         if not function.is_declaration and function.name != entry:

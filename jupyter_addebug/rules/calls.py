@@ -51,7 +51,10 @@ _BY_PATTERN = [
         (re.escape(intrinsics.REDIRECT), CallKind.REDIRECT),
         (re.escape(intrinsics.GEMM), CallKind.GEMM),
         (re.escape(intrinsics.INACTIVE_PREFIX), CallKind.INACTIVE),
-        (r"llvm\.([su](min|max|cmp|add|sub|mul)|abs|ct(lz|tz|pop)|bswap|bitreverse|fsh[lr]|expect)\.", CallKind.INTEGER),
+        (
+            r"llvm\.([su](min|max|cmp|add|sub|mul)|abs|ct(lz|tz|pop)|bswap|bitreverse|fsh[lr]|expect)\.",
+            CallKind.INTEGER,
+        ),
         (r"llvm\.(objectsize|is\.constant|stacksave|stackrestore|prefetch|readcyclecounter)", CallKind.HARMLESS),
         # Output streams of libstdc++ and libc++, and clocks.
         (r"_ZNSo|_ZSt(ls|4endl|16__ostream_insert)|_ZNSt3__113basic_ostream|_ZNSt(3__1)?6chrono", CallKind.HARMLESS),

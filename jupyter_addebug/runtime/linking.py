@@ -3,8 +3,9 @@
 import ctypes
 import re
 import threading
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+from typing import Any
 
 from ..frontends.program import ENTRY
 from ..ir import intrinsics, llvm, types
@@ -23,7 +24,10 @@ _Driver = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 
 
 class Linked:
-    """`level` is LLVM's optimisation level. `support` is IR text that defines functions which the module declares."""
+    """`level` is LLVM's optimisation level. `support` is IR text that defines functions which the module declares.
+
+    LLVM is not run until the optimised text or the machine code is asked for.
+    """
 
     def __init__(self, module: Module, symbols: Mapping[str, int], level: int, support: str = "") -> None:
         core()
@@ -33,18 +37,33 @@ class Linked:
         provided = set(re.findall(r"(?m)^(?:define|declare) [^@]*@([\w.]+)", support))
         self._guard_missing_functions(module, provided | symbols.keys())
         self._number_sites(module)
-        compiled = llvm.parse(self._text(module, provided) + support)
-        llvm.optimise(compiled, level)
-        self._code = MachineCode(compiled, level, symbols)
-        self._compiled = compiled
-        self.run = _Driver(self._code.address("addebug.run"))
-        self.run_reverse = _Driver(self._code.address("addebug.run_reverse"))
+        self._source = self._text(module, provided) + support
+        self._symbols = symbols
+        self._level = level
         # The code finds its workspace in a global, so one thread runs it at a time.
         self.lock = threading.RLock()
 
-    @property
+    @cached_property
+    def _optimised(self) -> Any:
+        module = llvm.parse(self._source)
+        llvm.optimise(module, self._level)
+        return module
+
+    @cached_property
     def optimised_text(self) -> str:
-        return str(self._compiled)
+        return str(self._optimised)
+
+    @cached_property
+    def _code(self) -> MachineCode:
+        return MachineCode(self._optimised, self._level, self._symbols)
+
+    @cached_property
+    def run(self) -> Callable[[int], int]:
+        return _Driver(self._code.address("addebug.run"))
+
+    @cached_property
+    def run_reverse(self) -> Callable[[int], int]:
+        return _Driver(self._code.address("addebug.run_reverse"))
 
     def _guard_missing_functions(self, module: Module, known: set[str]) -> None:
         missing = {

@@ -134,7 +134,9 @@ class Adjoints:
                 add(builder, operand, options.probes.contribution(builder, instruction, position, adjoint, part, fetch))
         elif opcode == "load":
             shadow = self._shadow(operands[0])
-            held = self._output.mark(builder.load(adjoint.type, shadow, suffix=instruction.suffix), operands[0], "shadow")
+            held = self._output.mark(
+                builder.load(adjoint.type, shadow, suffix=instruction.suffix), operands[0], "shadow"
+            )
             store = builder.store(add_adjoints(builder, held, adjoint), shadow, instruction.suffix)
             self._output.mark(store, operands[0], "shadow")
         elif opcode == "select":

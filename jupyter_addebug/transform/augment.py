@@ -89,4 +89,6 @@ class AugmentedForward:
             return 0
         turns = counted.last_turn(builder, self._copy[counted.start], self._copy[counted.bound])
         per_turn = sum(record.size for block in loop.blocks if (record := self._sweep.records.get(block)))
-        return builder.binary("mul", builder.call_named("llvm.umin.i64", types.I64, [turns, i64(_MOST_TURNS)]), i64(per_turn))
+        return builder.binary(
+            "mul", builder.call_named("llvm.umin.i64", types.I64, [turns, i64(_MOST_TURNS)]), i64(per_turn)
+        )

@@ -27,7 +27,9 @@ def forward_mode(analysis: Analysis, options: Options) -> Module:
             copy.function.role = "forward"
             if output.work.has_active_result(function):
                 copy.function.result_type = types.struct([function.result_type] * 2)
-            copy.function.arguments += [Argument(a.type, f"d.{a.name}") for a in output.work.active_parameters(function)]
+            copy.function.arguments += [
+                Argument(a.type, f"d.{a.name}") for a in output.work.active_parameters(function)
+            ]
     for function in copies:
         _Tangents(output, function, copies).write()
     return output.module([copies[analysis.entry].function])
@@ -72,7 +74,9 @@ class _Tangents:
         if instruction.opcode == "ret" and output.work.has_active_result(self.source):
             result = returned_value(self.source)
             assert result is not None
-            twin.operands = [builder.assemble(self.copy.function.result_type, [self.copy[result], self.tangents[result]])]
+            twin.operands = [
+                builder.assemble(self.copy.function.result_type, [self.copy[result], self.tangents[result]])
+            ]
         if instruction not in output.work.instructions:
             output.emit_primal(builder, instruction, twin)
             return
@@ -86,7 +90,9 @@ class _Tangents:
         if tangent is not None:
             if isinstance(tangent, Instruction) and not tangent.name:
                 tangent.name = f"d.{instruction.name}"
-            self.tangents[instruction] = output.options.probes.tangent(builder, instruction, tangent, self.copy.__getitem__)
+            self.tangents[instruction] = output.options.probes.tangent(
+                builder, instruction, tangent, self.copy.__getitem__
+            )
 
     def _call(self, builder: Builder, call: Instruction, twin: Instruction) -> Value | None:
         callee, work = call.callee, self.output.work
@@ -128,7 +134,9 @@ class _Tangents:
         for position, (operand, term) in enumerate(zip(rule_operands(instruction), RULES[name], strict=True)):
             if term and operand in self.tangents:
                 seed = self.tangents[operand]
-                part = options.probes.contribution(builder, instruction, position, seed, emitter.emit(term, seed), fetch)
+                part = options.probes.contribution(
+                    builder, instruction, position, seed, emitter.emit(term, seed), fetch
+                )
                 total = builder.binary("fadd", total, part) if total else part
         assert total is not None
         return total

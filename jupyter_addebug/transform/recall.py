@@ -178,7 +178,9 @@ class Recall:
         found = induction(phi, self._flow.loop_of[phi.block])
         if found and found.element_type:
             index = builder.binary("mul", turns, builder.resize(step, types.I64))
-            return builder.add(Instruction("getelementptr", phi.type, (start, index), phi.name, detail=found.element_type))
+            return builder.add(
+                Instruction("getelementptr", phi.type, (start, index), phi.name, detail=found.element_type)
+            )
         return builder.binary("add", start, builder.binary("mul", builder.resize(turns, phi.type), step), phi.name)
 
 

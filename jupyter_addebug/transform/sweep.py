@@ -142,7 +142,9 @@ class ReverseSweep:
             builder.jump(edge(sources[0]))
         elif loop and block is loop.header:
             turn = fetch(counter_of(loop))
-            builder.branch(builder.compare("eq", turn, i64(0), "first.turn"), edge(loop.preheader), edge(loop.latch, turn))
+            builder.branch(
+                builder.compare("eq", turn, i64(0), "first.turn"), edge(loop.preheader), edge(loop.latch, turn)
+            )
         elif decided := self._deciding_branch(block):
             condition, taken, other = decided
             builder.branch(fetch(condition), edge(taken), edge(other))
@@ -155,11 +157,18 @@ class ReverseSweep:
         """For the join of an if and its else: the condition, and the blocks that the two sides end in."""
         flow = self.flow
         fork, sources = flow.dominator[block], flow.predecessors[block]
-        if not flow.is_reducible or len(sources) != 2 or fork.terminator.opcode != "br" or len(flow.successors[fork]) != 2:
+        if (
+            not flow.is_reducible
+            or len(sources) != 2
+            or fork.terminator.opcode != "br"
+            or len(flow.successors[fork]) != 2
+        ):
             return None
 
         def leads_to(side: Block, source: Block) -> bool:
-            return source is fork if side is block else flow.predecessors[side] == [fork] and flow.dominates(side, source)
+            return (
+                source is fork if side is block else flow.predecessors[side] == [fork] and flow.dominates(side, source)
+            )
 
         for ends in (sources, sources[::-1]):
             if all(map(leads_to, fork.terminator.targets, ends)):

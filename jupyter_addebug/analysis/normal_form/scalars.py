@@ -122,7 +122,9 @@ class _Scalariser:
     def _split(self, instruction: Instruction) -> list[Value]:
         opcode, operands, name = instruction.opcode, instruction.operands, instruction.name
         if opcode == "phi":
-            phis = [Instruction("phi", leaf.type, (), name, targets=instruction.targets) for leaf in instruction.type.leaves]
+            phis = [
+                Instruction("phi", leaf.type, (), name, targets=instruction.targets) for leaf in instruction.type.leaves
+            ]
             self.phis.append((instruction, phis))
             return [self.builder.add(phi) for phi in phis]
         if opcode in ("load", "store", "bitcast") and _packs_bits(instruction):

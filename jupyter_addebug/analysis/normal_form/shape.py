@@ -63,7 +63,9 @@ def _funnel(module: Module, sources: list[Block], target: Block, name: str) -> N
         merged: Value = moved[0][0]
         if len(sources) > 1:
             builder.source = phi
-            merged = builder.add(Instruction("phi", phi.type, [v for v, _ in moved], phi.name, targets=[b for _, b in moved]))
+            merged = builder.add(
+                Instruction("phi", phi.type, [v for v, _ in moved], phi.name, targets=[b for _, b in moved])
+            )
         pairs = [pair for pair in pairs if pair[1] not in sources] + [(merged, builder.block)]
         phi.operands, phi.targets = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     builder.source = sources[0].terminator

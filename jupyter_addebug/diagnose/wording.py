@@ -1,0 +1,67 @@
+"""Instructions and values in the words of someone who has never read IR."""
+
+from ..findings.symbols import readable_name
+from ..ir.model import Instruction, Value
+from ..rules.calls import CallKind, call_kind
+from ..rules.maths import operation
+from .locator import Locator
+
+_OPERATIONS = {
+    "fadd": "an addition",
+    "fsub": "a subtraction",
+    "fmul": "a multiplication",
+    "fdiv": "a division",
+    "frem": "a remainder",
+    "fneg": "a negation",
+    "fmuladd": "a multiplication and addition",
+    "fabs": "`abs`",
+    "pow": "a power",
+    "powi": "a power",
+    **dict.fromkeys(["maxnum", "maximum", "maximumnum"], "a maximum"),
+    **dict.fromkeys(["minnum", "minimum", "minimumnum"], "a minimum"),
+    **dict.fromkeys(["rint", "nearbyint", "round", "roundeven"], "a rounding"),
+    **dict.fromkeys(["fptosi", "fptoui", "fptosi.sat", "fptoui.sat"], "a conversion to an integer"),
+    **dict.fromkeys(["sitofp", "uitofp"], "a conversion from an integer"),
+    **dict.fromkeys(["fpext", "fptrunc"], "a change of precision"),
+    **dict.fromkeys(["fcmp", "icmp"], "a comparison"),
+    **dict.fromkeys(["br", "switch"], "a branch"),
+    "select": "a choice between two values",
+    "phi": "the joining of branches or of a loop's turns",
+    "load": "a read from memory",
+    "store": "a write to memory",
+    "getelementptr": "an index",
+    "alloca": "a local variable",
+    "ret": "a return",
+}
+_CALLS = {
+    CallKind.ALLOCATE: "a new array",
+    CallKind.COPY: "a copy",
+    CallKind.FILL: "a fill",
+    CallKind.GEMM: "a matrix product",
+    CallKind.REDIRECT: "a custom rule or `stop_gradient`",
+    CallKind.ON_REVERSE: "a custom rule",
+    CallKind.INTEGER: "integer arithmetic",
+}
+
+
+def operation_phrase(instruction: Instruction, locator: Locator) -> str:
+    """Such as "a division", "`sqrt`" or "a call to `distance`"."""
+    if name := operation(instruction):
+        return _OPERATIONS.get(name, f"`{name}`")
+    if instruction.is_call:
+        callee = instruction.callee
+        name = f"`{readable_name(locator.name(callee))}`" if callee else "a function pointer"
+        return _CALLS.get(call_kind(instruction), f"a call to {name}")
+    if instruction.opcode in ("bitcast", "freeze"):
+        is_copy = instruction.type == instruction.operands[0].type
+        return "a copy" if is_copy else "a reinterpretation of bits"
+    return _OPERATIONS.get(instruction.opcode, "integer arithmetic" if instruction.type.is_int else "an operation")
+
+
+def variable_name(value: Value, locator: Locator) -> str | None:
+    """The user's variable that the value is, or is part of."""
+    name = value.name.partition(".")[0]
+    if not isinstance(value, Instruction):
+        return name if name and not name.isdigit() else None
+    info = locator.program.functions.get(value.block.function.origin.name)
+    return name if info and name in info.variable_types else None
