@@ -1,8 +1,10 @@
 """Checks of compiled Python against the interpreter."""
 
 import copy
+import linecache
 
 import numpy as np
+import pytest
 
 import jupyter_addebug as ad
 
@@ -30,3 +32,14 @@ def assert_matches_python(function, x, *rest):
     value, gradient = ad.value_and_grad(function)(x, *rest)
     np.testing.assert_allclose(value, function(*copy.deepcopy((x, *rest))), rtol=1e-10)
     np.testing.assert_allclose(gradient, central_differences(function, x, *rest), rtol=1e-5, atol=1e-6)
+
+
+def diagnostics_of(function, *arguments):
+    """The errors that stop `function` from being differentiated."""
+    with pytest.raises(ad.AutodiffError) as raised:
+        ad.grad(function)(*arguments)
+    return [diagnostic for diagnostic in raised.value.report.diagnostics if diagnostic.severity == "error"]
+
+
+def source_line(span):
+    return linecache.getline(span.file, span.line).strip()

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import random
 from collections import OrderedDict
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -16,7 +17,7 @@ from .custom_rules import RuledFunction
 from .foreign import ForeignRoutine, is_foreign, name_of
 from .routines import PythonRoutine, Routine
 from .ruled import RuledRoutine
-from .value_types import Callee, Fields, Static, tuple_of
+from .value_types import Callee, Fields, NumberList, Static, tuple_of
 
 _OWN_PACKAGE = __name__.rpartition(".")[0]
 # How many of the user's functions stay compiled.
@@ -101,6 +102,13 @@ def carried_values(value: Any) -> tuple[Any, list[Any], dict[str, Any]]:
     return value, [], {}
 
 
+def is_random(value: Any) -> bool:
+    """Whether it is a source of random numbers, a method of one, or a function that makes one."""
+    owner = getattr(value, "__self__", value) if inspect.isroutine(value) else value
+    is_source = isinstance(owner, np.random.RandomState | np.random.Generator | random.Random)
+    return is_source or any(value is maker for maker in (np.random.default_rng, np.random.RandomState, np.random.seed))
+
+
 def is_callable_object(value: Any) -> bool:
     call = inspect.getattr_static(type(value), "__call__", None)
     is_python = isinstance(call, FunctionType) and _is_compilable(call) and not is_library(call)
@@ -125,6 +133,8 @@ def type_of(context: Any, value: Any) -> types.Type | None:
     """None leaves the value to Numba."""
     if (array := as_array(value)) is not None:
         dtype = numpy_support.from_dtype(array.dtype.newbyteorder("="))
+        if isinstance(value, list):
+            return NumberList(dtype, 1, readonly=True)
         return types.Array(dtype, array.ndim, "C", readonly=True) if array.ndim else dtype
     if isinstance(value, tuple | list):
         cls = type(value) if hasattr(value, "_fields") else None

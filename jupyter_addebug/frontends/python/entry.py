@@ -17,7 +17,7 @@ from .lowering.trees import Trees
 from .lowering.units import Unit, UnitModule
 from .lowering.views import View, fresh_array, is_numeric, is_numeric_array
 from .ruled import spread
-from .value_types import Callee, Fields, members_of, tuple_of, with_article
+from .value_types import Callee, Fields, NumberList, members_of, tuple_of, with_article
 
 _SUPPORTED_DTYPES = {"bool", "float32", "float64", "complex64", "complex128"} | {
     f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)
@@ -30,6 +30,8 @@ def argument_type(context: Any, name: str, structure: Structure) -> types.Type:
             help = f"Convert it first, with `{name}.astype(np.float64)`."
             raise Refusal(f"`{name}` has the dtype {structure.dtype}, which cannot be compiled.", help, "bad-call")
         dtype = numpy_support.from_dtype(np.dtype(structure.dtype))
+        if structure.kind == "numbers":
+            return NumberList(dtype, structure.ndim)
         return fresh_array(dtype, structure.ndim) if structure.ndim else dtype
     if isinstance(structure.detail, Unusable):
         help = "Pass numbers, arrays (`np.asarray(...)`), or tuples, lists, dicts and dataclasses of them."

@@ -17,7 +17,7 @@ from numba.core import (
     untyped_passes,
 )
 
-from . import closures, tidying, unrolling
+from . import closures, guards, tidying, unrolling
 from .faults import Refusal
 
 # Numba puts one instruction of its own ahead of the bytecode.
@@ -87,7 +87,7 @@ def read_user_function(
             *((block.loc.line, Refusal("A `with` block cannot be compiled.", help)) for block in blocks)
         )
     tidying.collect_yields(func_ir)
-    tidying.drop_loop_keywords(func_ir)
+    guards.move_loop_keywords(func_ir)
     tidying.drop_messages(func_ir)
     tidying.freeze_literals(func_ir)
     closures.convert(func_ir)
@@ -98,6 +98,7 @@ def read_user_function(
     rewrites.rewrite_registry.apply("before-inference", _state(func_ir))
     for header, count in unrolled:
         unrolling.unroll(func_ir, header, count)
+    guards.check_assigned(func_ir)
     return _to_ssa(func_ir)
 
 

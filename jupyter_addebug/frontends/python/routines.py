@@ -13,7 +13,7 @@ from typing import Any
 from numba.core import errors, ir, types, typing
 
 from ...findings.spans import Frame, Span
-from . import inference, reading
+from . import guards, inference, reading
 from .closures import InnerFunction
 from .explaining import explain, reason
 from .faults import Faults, Pending, Refusal, called_from, distinct, span_of
@@ -209,6 +209,8 @@ class PythonRoutine(Routine):
             typed.result = types.unliteral(widened(typed.result))
             if form.settle(typed.result):
                 break
+        if self.is_user and not typed.failures:
+            typed.failures += guards.late_bindings(func_ir, typed.typemap)
         awaits_caller = any(form in caller.dependents and caller.result is None for caller in self.typing_stack)
         if awaits_caller and inference.is_waiting(typed.failures):
             if typed.result is None:

@@ -62,7 +62,7 @@ def spread(signature: inspect.Signature, items: Any, unpack: Any) -> tuple[list[
 
 def fresh(ty: types.Type) -> types.Type:
     """The type of a copy."""
-    if type(ty) is types.Array:
+    if isinstance(ty, types.Array):
         return types.Array(ty.dtype, ty.ndim, "C")
     if isinstance(ty, types.IntegerLiteral | types.BooleanLiteral):
         return ty.literal_type

@@ -15,7 +15,7 @@ LIBM_NAMES = {
     for helper, name in (("gamma", "tgamma"), ("ldexp", "ldexp"), ("frexp", "frexp"), ("nextafter", "nextafter"))
     for suffix in ("", "f")
 }
-_RANDOM = Refusal(
+RANDOM = Refusal(
     "Random numbers cannot be drawn inside a function that is differentiated.",
     "Draw them outside and pass them in as an argument. For a normal sample, use `mean + scale * noise`.",
 )
@@ -40,7 +40,7 @@ def outside_symbol(name: str) -> int | None:
     if name in LIBM_NAMES or name in (intrinsics.RETAIN, intrinsics.RELEASE):
         return None
     if "random" in name or name.startswith("numba_rnd"):
-        raise _RANDOM
+        raise RANDOM
     if name.startswith(("Py", "_Py", "NRT_", "numba_dict", "numba_list", "numba_set", "numba_unpickle")):
         raise _NEEDS_PYTHON
     return llvm.address_of_symbol(name) if name.startswith("numba_") else None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba.core import ir, ir_utils
+from numba.core import analysis, ir, ir_utils
 
 _MESSAGE_FUNCTIONS = (print, warnings.warn, warnings.simplefilter, logging.debug, logging.info, logging.warning)
 _ARRAY_MAKERS = (np.array, np.asarray, np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
@@ -101,17 +101,6 @@ def drop_settings_blocks(func_ir: ir.FunctionIR) -> list[ir.EnterWith]:
     return others
 
 
-def drop_loop_keywords(func_ir: ir.FunctionIR) -> None:
-    """Numba takes `enumerate`'s start by position alone, and has no `strict` for `zip`."""
-    for block in func_ir.blocks.values():
-        for call in block.find_exprs("call"):
-            function, keywords = known_value(func_ir, call.func), dict(call.kws)
-            if function is enumerate and list(keywords) == ["start"]:
-                call.args, call.kws = [*call.args, keywords["start"]], ()
-            elif function is zip and list(keywords) == ["strict"]:
-                call.kws = ()
-
-
 class DictLiteral:
     """Called with keywords, it makes a dict whose keys are known at compile time."""
 
@@ -146,7 +135,7 @@ def freeze_literals(func_ir: ir.FunctionIR) -> None:
 
 
 def drop_messages(func_ir: ir.FunctionIR) -> None:
-    """Removes prints, fixes the text of each exception, and removes the formatting that fed them."""
+    """Removes prints and the formatting that fed them. A path that can only raise does so at once, with fixed text."""
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
     orphans: list[ir.Var] = []
     for block in func_ir.blocks.values():
@@ -157,10 +146,29 @@ def drop_messages(func_ir: ir.FunctionIR) -> None:
                     orphans += used_variables(statement)
                     statement.value = ir.Const(None, statement.loc)
             elif isinstance(statement, ir.Raise) and statement.exception is not None:
-                orphans.append(statement.exception)
                 block.body[index] = _static_raise(func_ir, statement)
+    _shorten_failing_paths(func_ir)
     if orphans:
         _remove_unused(func_ir, orphans)
+
+
+def _shorten_failing_paths(func_ir: ir.FunctionIR) -> None:
+    blocks = func_ir.blocks
+    outcomes = {
+        label: block.terminator for label, block in blocks.items() if isinstance(block.terminator, ir.StaticRaise)
+    }
+    if not outcomes:
+        return
+    for label in sorted(blocks, reverse=True):
+        targets = [outcomes.get(target) for target in blocks[label].terminator.get_targets()]
+        if targets and targets[0] is not None and all(target is targets[0] for target in targets):
+            outcomes[label] = targets[0]
+    for label, outcome in outcomes.items():
+        arguments = [s for s in blocks[label].find_insts(ir.Assign) if isinstance(s.value, ir.Arg)]
+        blocks[label].body = [*arguments, outcome]
+    for label in analysis.compute_cfg_from_blocks(blocks).dead_nodes():
+        del blocks[label]
+    func_ir._definitions = ir_utils.build_definitions(blocks)
 
 
 def _static_raise(func_ir: ir.FunctionIR, statement: ir.Raise) -> ir.StaticRaise:
@@ -207,9 +215,7 @@ def _may_write(func_ir: ir.FunctionIR, statement: ir.Assign) -> bool:
     if isinstance(callee, ir.Expr) and callee.op == "getattr" and callee.attr in ("format", "join", "tolist"):
         return False
     function = known_value(func_ir, statement.value.func)
-    is_exception = isinstance(function, type) and issubclass(function, BaseException)
-    is_formatting = any(function is candidate for candidate in (str, repr, format, round, type))
-    return not (is_exception or is_formatting)
+    return not any(function is candidate for candidate in (str, repr, format, round, type))
 
 
 def sink_loop_items(func_ir: ir.FunctionIR) -> None:

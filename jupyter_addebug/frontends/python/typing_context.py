@@ -12,6 +12,7 @@ from numba.core.typing.templates import AbstractTemplate, Signature
 from . import constants, natives
 from .closures import InnerFunction
 from .routines import Routine
+from .symbols import RANDOM
 from .value_types import Callee, Fields, Static
 
 
@@ -86,6 +87,8 @@ class TypingContext(typing.Context):
         return self.resolve_value_type(value) if literal is None else literal
 
     def resolve_value_type(self, val: Any) -> types.Type:
+        if constants.is_random(val):
+            return Static(val)
         if callable(val) and not isinstance(val, types.Type):
             known = self._lookup_global(val)
             if known is None and isinstance(val, FunctionType):
@@ -108,6 +111,8 @@ class TypingContext(typing.Context):
         if isinstance(func, LibraryFunction | Callee):
             return func.get_call_type(self, args, kws)
         if isinstance(func, Static):
+            if constants.is_random(func.value):
+                raise RANDOM.with_traceback(None)
             keywords = dict(kws)
             found = natives.find_native(Static, (func, Fields(dict, tuple(keywords), tuple(keywords.values())), *args))
             return found and Signature(found.result, (*args, *keywords.values()), None)

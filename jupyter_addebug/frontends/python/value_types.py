@@ -22,6 +22,13 @@ class Static(types.Dummy):
         return id(self.value)
 
 
+class NumberList(types.Array):
+    """A list of numbers from outside. It is held as an array, but `+` and `*` would not mean the same."""
+
+    def __init__(self, dtype: types.Type, ndim: int, readonly: bool = False) -> None:
+        super().__init__(dtype, ndim, "C", readonly, name=f"list({dtype}, {ndim}d, readonly={readonly})")
+
+
 class Compound(types.Type):
     """A fixed row of values."""
 
@@ -88,6 +95,7 @@ class _CompoundModel(models.StructModel):
         super().__init__(dmm, fe_type, [(f"m{index}", member) for index, member in enumerate(fe_type.members)])
 
 
+register_default(NumberList)(models.ArrayModel)
 register_default(Static)(models.OpaqueModel)
 register_default(Fields)(_CompoundModel)
 register_default(Callee)(_CompoundModel)
@@ -137,6 +145,8 @@ def widened(ty: types.Type) -> types.Type:
 
 def describe(ty: types.Type) -> str:
     """A type in the user's words."""
+    if isinstance(ty, NumberList):
+        return f"{'list of ' * ty.ndim}{ty.dtype}"
     if isinstance(ty, types.Array):
         return f"{ty.ndim}-D {ty.dtype} array"
     if isinstance(ty, types.Optional):

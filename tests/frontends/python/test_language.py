@@ -225,7 +225,7 @@ def loops(x):
         result += i * a * b
     for k in range(3, -1, -2):
         result *= x[k]
-    for row in np.outer(x, x):
+    for row in x[:, None] * x:
         if row[0] > 10.0:
             break
         result += row[-1]
@@ -265,7 +265,7 @@ def overlapping_assignment(x):
     y[::-1] = y * x
     y -= y[0]
     y[1:] *= y[1:2]
-    a = np.outer(x, y)
+    a = x[:, None] * y
     a += a.T
     a[:, 0] = a[0]
     return np.sum(np.sin(a))
@@ -312,7 +312,7 @@ def integer_arithmetic(x):
 
 @program
 def products(x):
-    a = np.outer(x, x[:3]) + 1.0
+    a = x[:, None] * x[:3] + 1.0
     return (a.T @ a)[0, 1] + x @ a @ x[1:] + np.dot(a[::2], a[0])[1] + x[::2].dot(x[:2]) + np.arange(4) @ x
 
 
@@ -333,7 +333,7 @@ def messages_and_checks(x):
 
 @program
 def loops_over_mixed_parameters(x):
-    parameters = {"weights": np.outer(x, x), "bias": x, "gain": x[0]}
+    parameters = {"weights": x[:, None] * x, "bias": x, "gain": x[0]}
     result = sum(np.sum(p**2) for p in parameters.values())
     for name, value in parameters.items():
         if name == "gain":

@@ -11,12 +11,13 @@ from numba.core import callconv, cpu, types
 from numba.core.typing.templates import Signature, fold_arguments
 
 from .. import constants, natives
+from ..faults import Refusal
 from ..routines import PythonRoutine, Specialisation, packed_type
 from ..typing_context import Forwarded, LibraryFunction
-from ..value_types import Callee, Compound, Fields, Static, members_of
+from ..value_types import Callee, Compound, Fields, NumberList, Static, members_of
 from . import convention
 from .builder import I8, I64, POINTER, Builder
-from .memory import Memory
+from .memory import ListPayload, Memory
 from .views import View, is_numeric_array
 
 Value = tuple[types.Type, ir.Value]
@@ -142,7 +143,16 @@ class TargetContext(cpu.CPUContext):
         if fromty != toty and isinstance(fromty, Compound) and isinstance(toty, Compound):
             members = zip(builder.members(val), fromty.members, toty.members, strict=True)
             return builder.aggregate(self.get_value_type(toty), [self.cast(builder, *member) for member in members])
+        if isinstance(fromty, NumberList) and isinstance(toty, types.Array):
+            return val
         return super().cast(builder, val, fromty, toty)
+
+    def make_data_helper(self, builder: Builder, typ: types.Type, ref: Any = None) -> Any:
+        if isinstance(typ, types.SetPayload):
+            raise Refusal("A set cannot be compiled.", "Use a list, a tuple or an array of booleans.")
+        if isinstance(typ, types.ListPayload):
+            return ListPayload(builder, ref, self.get_data_type(typ.container.dtype))
+        return super().make_data_helper(builder, typ, ref)
 
     def get_constant_generic(self, builder: Builder, ty: types.Type, val: Any) -> ir.Value:
         if isinstance(ty, Static):

@@ -13,7 +13,7 @@ from numba.np import ufunc_db
 from ...program import Failure
 from ..faults import Refusal
 from ..natives import Native, native
-from ..value_types import with_article
+from ..value_types import NumberList, with_article
 from . import indexing
 from .builder import I64, POINTER, Builder, known_integer
 from .kernels import IN_PLACE, OPERATORS, element_type, kernel
@@ -202,9 +202,19 @@ def _expression(context: Any, builder: Builder, element: Native, kinds: Any, val
     return Expression(context, builder, operands, element.result, lambda row: element.emit(context, builder, *row))
 
 
+def _check_lists(function: Any, operands: tuple[types.Type, ...]) -> None:
+    others = [operand for operand in operands if not isinstance(operand, NumberList)]
+    joins = function is operator.add and not others
+    repeats = function is operator.mul and len(others) == 1 and isinstance(others[0], types.Integer)
+    if joins or repeats:
+        message = "`+` joins two lists." if joins else "`*` with an integer repeats a list."
+        raise Refusal(message, "For arithmetic on each item, make the list an array first, with `np.array(...)`.")
+
+
 def _apply(function: Any, *operands: types.Type) -> Native | None:
     if function in OPERATORS and not any(isinstance(operand, types.Array) for operand in operands):
         return None
+    _check_lists(function, operands)
     if element := kernel(function, operands):
         return Native(
             result_type(element.result, operands),
@@ -232,6 +242,7 @@ def _apply_in_place(function: Any, target: types.Type, other: types.Type) -> Nat
         return None
     if not isinstance(target, types.Array):
         return _apply(function, target, other)
+    _check_lists(function, (target, other))
     _check_storable(element.result, target, is_in_place=True)
 
     def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:

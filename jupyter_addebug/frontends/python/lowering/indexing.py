@@ -9,6 +9,7 @@ from numba.core.typing.arraydecl import get_array_index_type
 
 from ...program import Failure
 from ..natives import Native, native
+from ..value_types import NumberList
 from .builder import I64, Builder, known_integer
 from .units import BOUNDS_CHECK, raise_if
 from .views import View, is_numeric, is_numeric_array
@@ -31,7 +32,9 @@ def indexed_type(array: types.Type, index: types.Type) -> types.Type | None:
     """The type of `array[index]`, if the index is basic."""
     if not (is_numeric_array(array) and is_basic(index)):
         return None
-    return get_array_index_type(array, index).result
+    result = get_array_index_type(array, index).result
+    is_list = isinstance(array, NumberList) and isinstance(result, types.Array) and result.layout == "C"
+    return NumberList(result.dtype, result.ndim, not result.mutable) if is_list else result
 
 
 @native(slice)

@@ -114,6 +114,12 @@ def _python_kernel(function: Callable[..., Any], operands: tuple[types.Type, ...
     return Native(result, emit)
 
 
+def _complex_power(base: complex, exponent: complex) -> complex:
+    if base == 0:
+        return base * 0 + (exponent == 0)
+    return np.exp(exponent * np.log(base))
+
+
 def emit_power(context: Any, builder: Builder, ty: types.Type, values: list[Any], exponent: types.Type) -> Any:
     """`base ** exponent` for two values of type `ty`, without a loop. None where Numba's own way is needed."""
     base = values[0]
@@ -126,7 +132,10 @@ def emit_power(context: Any, builder: Builder, ty: types.Type, values: list[Any]
             return builder.call_named(f"llvm.powi.{suffix}.i32", base.type, [base, I32(known)])
         return builder.call_named(f"llvm.pow.{suffix}", base.type, values)
     if known is None or not 1 <= known <= _LARGEST_UNROLLED_POWER:
-        return None
+        if not isinstance(ty, types.Complex):
+            return None
+        found, power = context.call(builder, _complex_power, *((ty, value) for value in values))
+        return context.cast(builder, power, found, ty)
     power = base
     for bit in bin(known)[3:]:
         power = context.call(builder, np.multiply, (ty, power), (ty, power))[1]

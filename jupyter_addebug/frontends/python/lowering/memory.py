@@ -1,8 +1,8 @@
 """Numba's runtime, in terms of the workspace."""
 
 import contextlib
-import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import ir
@@ -11,13 +11,14 @@ from numba.core.runtime.context import NRTContext
 
 from ....ir import intrinsics
 from ..value_types import members_of
-from .builder import I64, POINTER, VOID, Builder
+from .builder import I1, I32, I64, POINTER, VOID, Builder
 
-_POINTER_BYTES = 8
+_LIST_HEADER = ir.LiteralStructType([I64, I64, POINTER])
+_SIZE, _CAPACITY, _ITEMS = range(3)
 
 
 class Memory(NRTContext):
-    """An array's owner is its data. A list's owner is a cell that points at its items, which can move."""
+    """An array's owner is its data. A list's owner is a header that points at its items, which can move."""
 
     def __init__(self, context: Any) -> None:
         super().__init__(context, enabled=True)
@@ -38,7 +39,7 @@ class Memory(NRTContext):
     def _call_incref_decref(self, builder: Builder, typ: types.Type, value: ir.Value, funcname: str) -> None:
         if not self._is_counting or not self._context.data_model_manager[typ].contains_nrt_meminfo():
             return
-        if type(typ) is types.Array:
+        if isinstance(typ, types.Array):
             self.count(builder, funcname, builder.extract_value(value, 0))
         elif (members := members_of(typ)) is not None:
             for index, member in enumerate(members):
@@ -62,34 +63,49 @@ class Memory(NRTContext):
         Builder.call_named(builder, "free", VOID, [ptr])
 
     def meminfo_data(self, builder: Builder, meminfo: ir.Value) -> ir.Value:
-        # Numba reads a list's items through this too, and only the caller's frame tells the two apart.
-        return builder.load(self._cell(builder, meminfo)) if _is_called_for_container() else meminfo
+        return meminfo
 
-    def _cell(self, builder: Builder, meminfo: ir.Value) -> ir.Value:
-        return builder.bitcast(meminfo, POINTER.as_pointer())
-
-    def meminfo_new_varsize_unchecked(self, builder: Builder, size: ir.Value, dtor: Any = None) -> ir.Value:
-        cell = self._block(builder, I64(_POINTER_BYTES))
-        self.meminfo_varsize_alloc_unchecked(builder, cell, size)
-        return cell
-
-    meminfo_new_varsize = meminfo_new_varsize_dtor = meminfo_new_varsize_unchecked
-    meminfo_new_varsize_dtor_unchecked = meminfo_new_varsize_unchecked
-
-    def meminfo_varsize_alloc_unchecked(self, builder: Builder, meminfo: ir.Value, size: ir.Value) -> ir.Value:
-        items = self._block(builder, size)
-        builder.store(items, self._cell(builder, meminfo))
-        return items
+    def meminfo_new_varsize_dtor_unchecked(self, builder: Builder, size: ir.Value, dtor: Any) -> ir.Value:
+        header = self._block(builder, I64(self._context.get_abi_sizeof(_LIST_HEADER)))
+        builder.store(self._block(builder, size), _field(builder, header, _ITEMS))
+        return header
 
     def meminfo_varsize_realloc_unchecked(self, builder: Builder, meminfo: ir.Value, size: ir.Value) -> ir.Value:
-        cell = self._cell(builder, meminfo)
+        cell = _field(builder, meminfo, _ITEMS)
         items = Builder.call_named(builder, "realloc", POINTER, [builder.load(cell), size])
         builder.store(items, cell)
         return items
 
-    def meminfo_varsize_free(self, builder: Builder, meminfo: ir.Value, ptr: ir.Value) -> None:
-        self.free(builder, ptr)
+
+def _field(builder: Builder, header: ir.Value, position: int) -> ir.Value:
+    return builder.gep(builder.bitcast(header, _LIST_HEADER.as_pointer()), [I32(0), I32(position)], inbounds=True)
 
 
-def _is_called_for_container() -> bool:
-    return sys._getframe(2).f_globals["__name__"] in ("numba.cpython.listobj", "numba.cpython.setobj")
+def _header_property(position: int) -> property:
+    def read(payload: "ListPayload") -> ir.Value:
+        return payload.builder.load(_field(payload.builder, payload.header, position))
+
+    def write(payload: "ListPayload", value: ir.Value) -> None:
+        payload.builder.store(value, _field(payload.builder, payload.header, position))
+
+    return property(read, write)
+
+
+@dataclass
+class ListPayload:
+    """Stands in for Numba's view of a list, which has the counts and the items in one block.
+
+    Kept apart, the items can carry derivatives while the counts stay plain integers.
+    """
+
+    builder: Builder
+    header: ir.Value
+    item_type: ir.Type
+    # Numba tracks changes for lists that it shares with Python, and none is shared here.
+    dirty = I1(0)
+    size = _header_property(_SIZE)
+    allocated = _header_property(_CAPACITY)
+
+    def _get_ptr_by_name(self, name: str) -> ir.Value:
+        items = self.builder.load(_field(self.builder, self.header, _ITEMS))
+        return self.builder.bitcast(items, self.item_type.as_pointer())

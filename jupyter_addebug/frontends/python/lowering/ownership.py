@@ -59,7 +59,7 @@ class Ownership:
             labels = getattr(owner, "keys", None) or getattr(owner, "fields", ())
             return [value.value] if value.attr in labels else None
         index = value.index if value.op == "getitem" else value.index_var
-        is_view = type(owner) is types.Array and index is not None and is_basic(self._typemap[index.name])
+        is_view = isinstance(owner, types.Array) and index is not None and is_basic(self._typemap[index.name])
         return [value.value] if is_view or isinstance(owner, types.BaseTuple | Compound) else None
 
     def _is_fixed(self, variable: ir.Var) -> bool:

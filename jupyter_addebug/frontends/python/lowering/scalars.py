@@ -10,7 +10,7 @@ from numba.np import numpy_support
 
 from ...program import Failure
 from ..natives import Native, constant, native
-from ..value_types import Callee, Fields, Static
+from ..value_types import Callee, Fields, NumberList, Static
 from .builder import Builder
 from .kernels import emit_power
 from .units import raise_if
@@ -28,11 +28,13 @@ def _stock(context: Any, builder: Builder, function: Any, ty: types.Type, values
 
 @native(operator.pow, operator.ipow, pow)
 def _power(base: types.Type, exponent: types.Type) -> Native | None:
-    if not (isinstance(base, types.Integer | types.Float) and isinstance(exponent, types.Integer | types.Float)):
+    if not (isinstance(base, types.Number) and isinstance(exponent, types.Number)):
         return None
     is_negative = isinstance(exponent, types.IntegerLiteral) and exponent.literal_value < 0
     if isinstance(base, types.Integer) and isinstance(exponent, types.Integer) and not is_negative:
         result = types.int64
+    elif isinstance(base, types.Complex) or isinstance(exponent, types.Complex):
+        result = types.complex128
     else:
         result = types.float32 if base == types.float32 and exponent != types.float64 else types.float64
 
@@ -123,7 +125,13 @@ def _classes(ty: types.Type) -> tuple[type, ...] | None:
         return (ty.cls if isinstance(ty, Fields) else type(ty.value),)
     if isinstance(ty, types.BaseNamedTuple):
         return (ty.instance_class,)
-    plain = {types.Array: np.ndarray, types.BaseTuple: tuple, types.List: list, types.UnicodeType: str}
+    plain = {
+        NumberList: list,
+        types.Array: np.ndarray,
+        types.BaseTuple: tuple,
+        types.List: list,
+        types.UnicodeType: str,
+    }
     return next(((cls,) for kind, cls in (plain | {types.NoneType: type(None)}).items() if isinstance(ty, kind)), None)
 
 

@@ -5,11 +5,14 @@ from typing import Any
 from llvmlite import ir
 from numba.core import types
 
+from ...program import Failure
+from ..guards import have_one_length, require
 from ..library_tools import overload
 from ..natives import Native, native
 from ..value_types import Fields, is_mixed, tuple_of
 from .builder import Builder
 from .objects import compound, frozen
+from .units import raise_if
 
 
 def _pairs(*rows: types.BaseTuple) -> Native:
@@ -45,6 +48,26 @@ def _iterator(source: types.Type) -> Native | None:
     if not is_mixed(source):
         return None
     return Native(source, lambda context, builder, value: compound(source, context, builder, builder.members(value)))
+
+
+@native(have_one_length)
+def _have_one_length(*sequences: types.Type) -> Native:
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        sized = [item for item in zip(sequences, values, strict=True) if not isinstance(item[0], types.IteratorType)]
+        lengths = [context.call(builder, len, item)[1] for item in sized]
+        return builder.all_of([builder.icmp_signed("==", length, lengths[0]) for length in lengths[1:]])
+
+    return Native(types.boolean, emit)
+
+
+@native(require)
+def _require(holds: types.Type, exception: types.ExceptionClass, message: types.StringLiteral) -> Native:
+    def emit(context: Any, builder: Builder, value: ir.Value, *_: ir.Value) -> ir.Value:
+        if holds != types.literal(True):
+            raise_if(builder, builder.not_(value), Failure(exception.exc_class, message.literal_value))
+        return context.get_dummy_value()
+
+    return Native(types.none, emit)
 
 
 @overload(reversed)

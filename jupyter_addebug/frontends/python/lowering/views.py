@@ -103,7 +103,7 @@ def is_numeric(ty: types.Type) -> bool:
 
 
 def is_numeric_array(ty: types.Type) -> bool:
-    return type(ty) is types.Array and is_numeric(ty.dtype)
+    return isinstance(ty, types.Array) and is_numeric(ty.dtype)
 
 
 def fresh_array(dtype: types.Type, ndim: int) -> types.Array:

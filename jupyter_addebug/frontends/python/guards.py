@@ -1,0 +1,108 @@
+"""Checks for the places where compiled code would otherwise differ from Python without saying so."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from numba.core import analysis, ir, types
+
+from .faults import Refusal
+from .tidying import known_value, temporary, used_variables
+from .value_types import Callee, members_of
+
+
+def require(holds: bool, exception: type[Exception], message: str) -> None:
+    """Compiled code has its own form of this."""
+    if not holds:
+        raise exception(message)
+
+
+def have_one_length(*sequences: Any) -> bool:
+    """Compiled code has its own form of this."""
+    return len(set(map(len, sequences))) <= 1
+
+
+def _call(block: ir.Block, body: list[ir.Stmt], loc: ir.Loc, function: Any, *arguments: Any) -> ir.Var:
+    operands = [
+        item if isinstance(item, ir.Var) else temporary(block, body, ir.Global("$guard", item, loc), loc)
+        for item in (function, *arguments)
+    ]
+    return temporary(block, body, ir.Expr.call(operands[0], operands[1:], (), loc), loc)
+
+
+def move_loop_keywords(func_ir: ir.FunctionIR) -> None:
+    """Numba takes `enumerate`'s start by position alone, and has no `strict` for `zip`."""
+    for block in func_ir.blocks.values():
+        body: list[ir.Stmt] = []
+        for statement in block.body:
+            call, loc = getattr(statement, "value", None), statement.loc
+            if isinstance(call, ir.Expr) and call.op == "call" and call.kws:
+                function, keywords = known_value(func_ir, call.func), dict(call.kws)
+                if function is enumerate and list(keywords) == ["start"]:
+                    call.args, call.kws = [*call.args, keywords["start"]], ()
+                elif function is zip and list(keywords) == ["strict"]:
+                    call.kws = ()
+                    if known_value(func_ir, keywords["strict"]):
+                        holds = _call(block, body, loc, have_one_length, *call.args)
+                        _call(block, body, loc, require, holds, ValueError, "zip() arguments differ in length")
+            body.append(statement)
+        block.body = body
+
+
+def check_assigned(func_ir: ir.FunctionIR) -> None:
+    """Raises at run time where a variable is read before it has a value. Numba would read a zero."""
+    blocks, first = func_ir.blocks, min(func_ir.blocks)
+    cfg, usedefs = analysis.compute_cfg_from_blocks(blocks), analysis.compute_use_defs(blocks)
+    assigned = set().union(*usedefs.defmap.values())
+    doubtful = analysis.compute_live_map(cfg, blocks, usedefs.usemap, usedefs.defmap)[first] & assigned
+    for name in sorted(name for name in doubtful if not name.startswith("$")):
+        flag = blocks[first].scope.redefine("$is_assigned", blocks[first].loc)
+        message = f"the variable `{name.partition('.')[0]}` is read before it has a value"
+        for block in blocks.values():
+            body: list[ir.Stmt] = []
+            is_known = False
+            for statement in block.body:
+                if not is_known and any(variable.name == name for variable in used_variables(statement)):
+                    _call(block, body, statement.loc, require, flag, UnboundLocalError, message)
+                    is_known = True
+                body.append(statement)
+                if isinstance(statement, ir.Assign) and statement.target.name == name:
+                    body.append(ir.Assign(ir.Const(True, statement.loc), flag, statement.loc))
+                    is_known = True
+            block.body = body
+        blocks[first].prepend(ir.Assign(ir.Const(False, blocks[first].loc), flag, blocks[first].loc))
+
+
+def late_bindings(func_ir: ir.FunctionIR, typemap: dict[str, types.Type]) -> Iterator[tuple[ir.Stmt, Exception]]:
+    """Assignments that a closure, kept from earlier, would see in Python but not here."""
+    code, blocks = func_ir.func_id.code, func_ir.blocks
+    holders = {name: captured for name, ty in typemap.items() if (captured := _captured(ty, code))}
+    if not holders:
+        return
+    cfg, usedefs = analysis.compute_cfg_from_blocks(blocks), analysis.compute_use_defs(blocks)
+    live_in = analysis.compute_live_map(cfg, blocks, usedefs.usemap, usedefs.defmap)
+    for label, block in blocks.items():
+        live = set().union(*(live_in[successor] for successor, _ in cfg.successors(label)))
+        for statement in reversed(block.body):
+            if isinstance(statement, ir.Assign):
+                live.discard(statement.target.name)
+                name = statement.target.name.partition(".")[0]
+                is_merge = getattr(statement.value, "op", None) == "phi"
+                if not is_merge and any(name in holders.get(holder, ()) for holder in live):
+                    message = f"`{name}` changes while a function that captured it is kept for later."
+                    yield (
+                        statement,
+                        Refusal(message, f"Fix its value in the function, as in `lambda x, {name}={name}:`."),
+                    )
+            live.update(variable.name for variable in used_variables(statement))
+
+
+def _captured(ty: types.Type, code: Any) -> set[str]:
+    if not code.co_cellvars:
+        return set()
+    if isinstance(ty, types.List | types.Optional):
+        return _captured(ty.dtype if isinstance(ty, types.List) else ty.type, code)
+    names = set().union(*(_captured(member, code) for member in members_of(ty) or ()))
+    inner = getattr(ty.routine, "inner", None) if isinstance(ty, Callee) else None
+    if inner and inner.function.__code__ in code.co_consts:
+        names.update(inner.function.__code__.co_freevars)
+    return names
