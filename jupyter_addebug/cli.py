@@ -67,7 +67,8 @@ def _report(options: argparse.Namespace) -> int:
         if page:
             save_or_report(report, page)
     _print(json.dumps(report.to_dict()) if options.json else str(report), output)
-    if any(found.code == "bad-call" for found in report.diagnostics) and report.kind == "run":
+    # A log may tell of someone else's wrong call.
+    if any(found.code == "bad-call" for found in report.diagnostics) and not (report.kind == "log" and report.output):
         return 2
     return int(report.status == "error")
 

@@ -6,11 +6,13 @@ from typing import Any
 
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
 
+from ..api import warm_up
 from ..commands.calls import native_call, python_call
 from ..commands.failures import bad_call, failure_report, save_or_report
 from ..commands.options import build_request, native_function
 from ..commands.progress import investigate_with_progress
 from ..diagnose.request import Request
+from ..errors import AutodiffError
 from ..findings.diagnostic import DiagnosedError
 from ..report.bundle import mime_bundle
 from ..report.model import Report
@@ -20,8 +22,6 @@ from .output import Output
 
 
 def load(shell: Any) -> None:
-    from ..api import warm_up
-
     if earlier := shell.magics_manager.registry.get(AutodiffMagics.__name__):
         earlier.cells.close()
     magics = AutodiffMagics(shell)
@@ -122,8 +122,6 @@ def _explain(options: argparse.Namespace, cell: str | None) -> Report:
 
 
 def _raise_briefly(report: Report) -> None:
-    from ..api import AutodiffError
-
     error: Any = AutodiffError(report)
     # The report is already on show, and a traceback through the magic would only bury it.
     error._render_traceback_ = lambda: [f"AutodiffError: {report.diagnostics[0].message}"]

@@ -20,9 +20,9 @@ def stored_values(values: dict[str, Any]) -> Json:
     stored = {}
     room = WHOLE_TOTAL
     for name, value in values.items():
-        stored[name] = stored_value(value, limit=min(WHOLE_ARRAY, room))
-        if (array := _numeric(value)) is not None and isinstance(stored[name], list):
-            room -= array.size
+        whole = stored[storable(name)] = stored_value(value, limit=min(WHOLE_ARRAY, room))
+        if isinstance(whole, list):
+            room -= np.size(whole)
     return stored
 
 

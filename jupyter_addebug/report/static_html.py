@@ -13,8 +13,9 @@ _CODE = "white-space:pre-wrap;overflow-wrap:anywhere"
 
 
 def report_html(stored: Json) -> str:
+    tone = "note" if (stored["status"], stored["kind"]) == ("ok", "log") else stored["status"]
     parts = [
-        f'<p style="margin:4px 0"><b style="color:{_COLOURS[stored["status"]]}">{verdict(stored)}</b> '
+        f'<p style="margin:4px 0"><b style="color:{_COLOURS[tone]}">{verdict(stored)}</b> '
         f"<code>{escape(stored['title'])}</code></p>",
         *(_diagnostic(diagnostic) for diagnostic in stored["diagnostics"]),
         _table(results(stored)),

@@ -35,7 +35,8 @@ export class InspectorPanel extends Widget {
 
   focus(): void {
     this.draw();
-    (this.node.querySelector<HTMLElement>(".ad-card-title, .ad-section-opener, textarea") ?? this.node).focus();
+    const first = (selector: string) => this.node.querySelector<HTMLElement>(selector);
+    (first('[aria-current="true"] .ad-card-title') ?? first(".ad-section-opener, textarea") ?? this.node).focus();
   }
 
   askForLog(): void {

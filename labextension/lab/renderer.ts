@@ -14,6 +14,11 @@ class ReportOutput extends Widget implements IRenderMime.IRenderer {
     private readonly openPanel: () => void,
   ) {
     super();
+    // Otherwise the notebook takes these from the output's buttons, for its own commands.
+    this.node.addEventListener("keydown", (event) => {
+      const isPlain = !(event.shiftKey || event.ctrlKey || event.metaKey || event.altKey);
+      if (isPlain && (event.key === "Enter" || event.key === " ")) event.stopPropagation();
+    });
   }
 
   async renderModel(output: IRenderMime.IMimeModel): Promise<void> {

@@ -35,7 +35,6 @@ export class PasteBox {
   ) {
     this.cancel = button("ad-button", () => done(null), "Back to the report");
     this.field.placeholder = "ERROR: Enzyme execution failed. …";
-    this.field.dataset.lmSuppressShortcuts = "true";
     this.field.addEventListener("input", () => (this.submit.disabled = !this.field.value.trim()));
     this.field.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey || event.shiftKey)) return;

@@ -81,7 +81,6 @@ class Lab:
         self.server = server
         self.panel = page.locator("#addebug-panel")
         self.tab = page.locator("#addebug-tab")
-        self.notebook = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
         page.goto(f"{server.url}/lab?reset&token={server.token}")
         self.wait_until_restored()
 
@@ -100,8 +99,10 @@ class Lab:
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), self.server.root / name)
         preference = {} if kernel else {"kernelPreference": {"shouldStart": False, "canStart": False}}
         self.command("docmanager:open", path=name, **preference)
+        self.page.wait_for_function("name => jupyterapp.shell.currentWidget?.context?.path === name", arg=name)
         self.page.evaluate("jupyterapp.shell.currentWidget.context.ready")
-        expect(self.notebook.locator(".jp-Cell").first).to_be_visible()
+        self.notebook = self.page.locator(f"#{self.page.evaluate('jupyterapp.shell.currentWidget.id')}")
+        expect(self.cell(0)).to_be_visible()
         if kernel:
             self.page.wait_for_function("jupyterapp.shell.currentWidget.sessionContext.kernelDisplayStatus === 'idle'")
 

@@ -21,8 +21,10 @@ export function activityBadge(activity: Activity): HTMLElement {
 /** All that is known of the selected variable or instruction. */
 export function subjectCard(context: Context, { code, type, activity, note }: Subject): HTMLElement {
   const { vocabulary } = context.inspection.report.detail;
+  const isLog = context.inspection.report.summary.kind === "log";
   const facts = [
-    activity && activityBadge(activity),
+    activity ? activityBadge(activity) : isLog && h("span", "ad-dim", "The log does not say whether this is active."),
+    note?.slice && h("span", {}, `It ${note.slice} the failing instruction.`),
     type && h("code", "ad-dim", type),
     note?.values && h("span", {}, "value ", h("code", {}, ...flagged(rangeText(note.values)))),
     note?.adjoints && h("span", {}, "adjoint ", h("code", {}, ...flagged(rangeText(note.adjoints)))),

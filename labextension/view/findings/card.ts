@@ -37,7 +37,7 @@ function evidence(context: Context, diagnostic: Diagnostic): HTMLElement {
   const facts = rows.map(([label, ...value]) => h("div", {}, h("dt", {}, ...inline(label)), h("dd", {}, ...value)));
   const summary = h(
     "summary",
-    { "data-lm-suppress-shortcuts": true },
+    {},
     "Details",
     h("span", "ad-dim", ` · ${diagnostic.severity} `, h("code", {}, diagnostic.code)),
   );

@@ -6,10 +6,12 @@ import type { Diagnostic, Summary } from "../report/schema";
 import { diagnosticCard } from "./card";
 
 export function verdictBar(summary: Summary, ...tools: Child[]): HTMLElement {
+  // A log in which no error was recognised is not thereby a good one.
+  const tone = summary.status === "ok" && summary.kind === "log" ? "note" : summary.status;
   return h(
     "div",
-    { class: "ad-verdict", "data-status": summary.status },
-    icon(summary.status === "ok" && summary.kind === "log" ? "note" : summary.status),
+    { class: "ad-verdict", "data-status": tone },
+    icon(tone),
     h("strong", {}, verdict(summary)),
     h("code", { class: "ad-title", title: summary.title }, summary.title),
     h("span", "ad-tools", ...tools),

@@ -9,6 +9,8 @@ export const STATES = {
   active: { glyph: "●", name: "active" },
   constant: { glyph: "○", name: "constant" },
 };
+/** A log shows the path to a failure, but seldom which functions are active. */
+export const LOG_STATES = { ...STATES, constant: { glyph: "○", name: "off the path" } };
 const KINDS = { user: "", library: "library", external: "external", rule: "custom rule" };
 
 /** How many nodes are shown before anything is opened: on failing paths, of the user's own, and with library calls. */
@@ -27,14 +29,19 @@ export class CallGraph {
   private readonly unfolded = new Set<string>();
   private folds = new Map<string, string[]>();
 
-  constructor(private readonly detail: Detail) {
+  constructor(
+    private readonly detail: Detail,
+    readonly states: typeof STATES,
+  ) {
     const all = [...detail.functions.values()];
     const { entry } = detail.stored;
     const roots = entry !== null && detail.functions.has(entry) ? [entry] : [];
-    const others = all.filter((node) => !detail.callersOf(node.name).length && node.kind !== "library");
+    const others = all.filter((node) => !detail.callersOf(node.name).length);
     for (const name of roots) this.visible.add(name);
     for (const node of all.filter(isBlamed).slice(0, BUDGETS.blamed)) this.visible.add(node.name);
-    for (const node of others) if (this.visible.size < BUDGETS.own) this.visible.add(node.name);
+    for (const { name, kind } of others) {
+      if (this.visible.size < (kind === "library" ? BUDGETS.library : BUDGETS.own)) this.visible.add(name);
+    }
     if (!this.visible.size && all.length) this.visible.add(all[0].name);
     this.grow(BUDGETS.own, (callee) => callee.kind !== "library");
     this.grow(BUDGETS.library, (callee) => callee.state !== "constant");
@@ -158,7 +165,7 @@ export class CallGraph {
     const hidden = this.hiddenCallees(name).length;
     const isRecursive = calls.some((call) => call.function === name);
     const caption = [KINDS[kind], isRecursive && "recursive"].filter(Boolean).join(", ");
-    const about = [STATES[state].name, caption, hidden && `${plural(hidden, "callee")} hidden`];
+    const about = [this.states[state].name, caption, hidden && `${plural(hidden, "callee")} hidden`];
     return {
       id: name,
       label: name,

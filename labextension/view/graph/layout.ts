@@ -56,7 +56,11 @@ export function layOut({ nodes, edges }: Drawing, direction: Direction): Layout 
   const keys = new Map(nodes.map((node, index) => [node.id, `n${index}`]));
   const loops = new Set(edges.filter((edge) => edge.from === edge.to).map((edge) => edge.from));
   const sizeOf = (node: GraphNode) => ({
-    width: Math.max(shownLabel(node).length * 7.25, node.caption.length * 5.6) + 34 + (node.badge ? 12 : 0),
+    width:
+      Math.max(shownLabel(node).length * 7.25, node.caption.length * 5.6) +
+      34 +
+      node.badge.length * 6 +
+      (node.badge ? 4 : 0),
     height: node.caption ? 36 : 26,
   });
   for (const node of nodes) {

@@ -3,7 +3,7 @@ import { h, onKeys, press, replace, toggle } from "../parts/dom";
 import { iconButton } from "../parts/icons";
 import type { Context, Section } from "../parts/section";
 import { type Block, blocksOf, flowDrawing, MOST_BLOCKS } from "./blocks";
-import { CallGraph, STATES } from "./calls";
+import { CallGraph, LOG_STATES, STATES } from "./calls";
 import { Canvas } from "./canvas";
 
 /** The call graph, or the control-flow graph of the function on show. */
@@ -24,20 +24,27 @@ export class GraphView {
     private readonly context: Context,
   ) {
     const { inspection, until } = context;
-    this.calls = new CallGraph(inspection.report.detail);
-    this.canvas = new Canvas({ select: (id) => this.select(id), toggle: (id) => this.toggle(id) }, until);
+    const { summary, detail } = inspection.report;
+    this.calls = new CallGraph(detail, summary.kind === "log" ? LOG_STATES : STATES);
+    const select = (id: string) => {
+      this.select(id);
+      // In a single column, this brings the function's code into sight below the graph.
+      section.element.closest(".ad-panes")?.scrollTo({ top: section.element.offsetTop, behavior: "smooth" });
+    };
+    this.canvas = new Canvas({ select, toggle: (id) => this.toggle(id) }, until);
     const { viewport } = this.canvas;
     section.setTools(
       iconButton("zoomOut", "Zoom out", () => viewport.zoom(0.8)),
       iconButton("zoomIn", "Zoom in", () => viewport.zoom(1.25)),
       iconButton("fit", "Fit the whole graph", () => viewport.fit()),
     );
-    this.flowTab.hidden = !inspection.report.summary.stages.length;
+    this.flowTab.hidden = !summary.stages.length;
     this.search.addEventListener("input", () => this.find(0));
     onKeys(this.search, { Enter: () => this.find(this.matchIndex + 1) });
-    const key = Object.entries(STATES).map(([state, { glyph, name }]) =>
-      h("span", { "data-key": state }, h("span", "ad-glyph", glyph), name),
-    );
+    const occurs = ([state]: [string, unknown]) => detail.stored.functions.some((node) => node.state === state);
+    const key = Object.entries(this.calls.states)
+      .filter(occurs)
+      .map(([state, { glyph, name }]) => h("span", { "data-key": state }, h("span", "ad-glyph", glyph), name));
     const bar = h("div", "ad-bar", h("span", "ad-tabs", this.callsTab, this.flowTab), this.search);
     replace(section.body, [bar, this.status, this.canvas.element, h("div", "ad-legend", ...key)]);
 

@@ -127,6 +127,7 @@ export class IrView {
 
     const remarks = [stage.problem];
     const { rows: plain, hidden } = this.rowsOf(stage, stage.problem ? [] : remarks);
+    if (!toggles.slice.hidden) remarks.push("↓ feeds the failing instruction; ↳ uses it.");
     const previous = options.diff ? report.stage(previousKey) : undefined;
     const compared = previous && diffRows(this.rowsOf(previous, []).rows, plain);
     if (previous) {
@@ -178,9 +179,9 @@ export class IrView {
     const glyph = DIFF_GLYPHS[kind] || (failure ? icon(failure.severity) : activityGlyph(activity));
     const asides = [
       note?.remark,
-      note?.values && `= ${rangeText(note.values)}`,
-      note?.adjoints && `∂ ${rangeText(note.adjoints)}`,
-      activity?.active && note?.type && `: ${note.type}`,
+      note?.values && `value ${rangeText(note.values)}`,
+      note?.adjoints && `adjoint ${rangeText(note.adjoints)}`,
+      activity?.active && note?.type && !text.includes(note.type) && note.type,
     ];
     return h(
       "div",

@@ -36,8 +36,6 @@ export function replace<Parent extends Element>(parent: Parent, children: Child[
 export function button(attributes: Attributes | string, run: () => void, ...children: Child[]): HTMLButtonElement {
   const element = h("button", attributes, ...children);
   element.type = "button";
-  // Otherwise a notebook takes Enter and Space for its own commands.
-  element.dataset.lmSuppressShortcuts = "true";
   element.addEventListener("click", (event) => {
     event.stopPropagation();
     run();

@@ -5,7 +5,12 @@ const INDENT = /^ {4}/;
 
 /** Text in which backticks mark code. */
 export function inline(text: string): Child[] {
-  return text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
+  return text.split(/`([^`\n]+)`/).flatMap((piece, index) => (index % 2 ? [h("code", {}, piece)] : cautions(piece)));
+}
+
+/** Picks out the words with which a guess or a risk is introduced. */
+function cautions(text: string): Child[] {
+  return text.split(/\b(Inference:|Risk:)/).map((piece, index) => (index % 2 ? h("strong", {}, piece) : piece));
 }
 
 /** Paragraphs, lists and indented code. */

@@ -31,6 +31,8 @@ const IR_SHAPES: [kind: string, pattern: string][] = [
   ["", String.raw`\w+`],
 ];
 const IR_TOKEN = new RegExp(IR_SHAPES.map(([, pattern]) => `(${pattern})`).join("|"), "g");
+/** Metadata, attribute groups and string attributes. */
+const ATTACHMENTS = /,? ![a-zA-Z][\w.]* !\d+| #\d+\b| "[\w-]+"="[^"]*"/g;
 const LONGEST_LINE = 2000;
 
 function token(kind: string, text: string): Child {
@@ -56,7 +58,7 @@ export function irTokens(line: string, vocabulary: Map<string, string>): Child[]
 }
 
 export function withoutMetadata(line: string): string {
-  return line.includes("!") ? line.replace(/,? ![a-zA-Z][\w.]* !\d+/g, "") : line;
+  return line.replace(ATTACHMENTS, "");
 }
 
 /** A source line and the instructions made from it share one of these tints. */

@@ -59,5 +59,5 @@ export function sourceRows(detail: Detail, source: Source, showNumbers: boolean,
 
 function numberTexts({ values, adjoints, tape_bytes }: LineNumbers): string[] {
   const texts = [values && rangeText(values), adjoints && rangeText(adjoints), tape_bytes && bytes(tape_bytes)];
-  return ["=", "∂", "tape"].map((sign, index) => (texts[index] ? `${sign} ${texts[index]}` : ""));
+  return ["value", "adjoint", "tape"].map((sign, index) => (texts[index] ? `${sign} ${texts[index]}` : ""));
 }

@@ -15,7 +15,7 @@ const CHARACTER_PIXELS = 7.25;
 export class SourceView {
   private readonly list: CodeList<SourceRow>;
   private readonly empty = h("p", "ad-empty");
-  private readonly numbersToggle = toggle("Numbers", "Show values (=), adjoints (∂) and tape beside each line", () => {
+  private readonly numbersToggle = toggle("Numbers", "Show values, adjoints and tape beside each line", () => {
     this.showNumbers = !this.showNumbers;
     this.layOut();
   });
@@ -111,7 +111,7 @@ export class SourceView {
   private drawRow({ span, tokens, numbers, isContinuation }: SourceRow): HTMLElement {
     const { report, shownFunction } = this.context.inspection;
     const isLine = span && !isContinuation;
-    const found = isLine && report.summary.diagnostics.find((each) => sameSpan(each.location, span));
+    const found = report.summary.diagnostics.find((each) => sameSpan(each.location, span));
     const isIr = this.source?.language === "llvm";
     const code = h(
       "span",
@@ -127,7 +127,7 @@ export class SourceView {
     const gutter = h(
       "span",
       { class: "ad-gutter", title: found ? found.message : null },
-      h("span", "ad-glyph", found && icon(found.severity)),
+      h("span", "ad-glyph", isLine && found && icon(found.severity)),
       h("span", "ad-line-number", isLine && String(span.line)),
     );
     const row = h("div", { "data-line": isLine ? span.line : null }, gutter, code, ...cells);

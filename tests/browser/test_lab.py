@@ -1,0 +1,139 @@
+"""The extension in a real JupyterLab."""
+
+import re
+
+from playwright.sync_api import expect
+from support import reports
+from support.lab import code_cell
+from support.view import downloaded, node, press, rows
+
+from jupyter_addebug.report.model import Report
+from jupyter_addebug.report.stored import MIME_TYPE
+
+SETUP = "import ctypes, ctypes.util\nimport numpy as np\n%load_ext jupyter_addebug"
+HELPER = """\
+bessel = ctypes.CDLL(ctypes.util.find_library("m")).y0
+bessel.argtypes, bessel.restype = [ctypes.c_double], ctypes.c_double
+
+def wave(x):
+    return bessel(x)"""
+FAILING = "%%autodiff loss(1.5)\ndef loss(x):\n    return wave(x) ** 2"
+LIVE = "%%autodiff root(0.02) --live\ndef root(x):\n    return np.sqrt(x * x)"
+LOG = "error: model.c:12:5: in function preprocess_loss double (double): Enzyme: No reverse pass found for solve"
+
+
+def saved_cells():
+    return [
+        code_cell("import numpy as np"),
+        code_cell(reports.CELL, reports.springs()._repr_mimebundle_(), cell_id="springs"),
+        code_cell("%autodiff square(3.0)", Report("square(3.0)", value=9.0)._repr_mimebundle_()),
+        code_cell("%autodiff later()", {MIME_TYPE: {"version": 99}}),
+    ]
+
+
+def test_a_failing_cell_lights_up_the_panel_and_a_live_cell_reruns(lab):
+    lab.open("run.ipynb", [code_cell(source) for source in (SETUP, HELPER, FAILING, LIVE)], kernel=True)
+    for index in range(3):
+        lab.activate(index)
+        lab.command("notebook:run-cell")
+    expect(lab.cell(2).locator('[data-code="no-derivative"]')).to_contain_text("cell [2], line 5")
+    expect(node(lab.panel, "loss")).to_have_attribute("data-state", "on-path")
+    node(lab.panel, "loss").click()
+    lab.panel.locator('.ad-node[data-state="failing"]').first.click()
+    failing = rows(lab.panel, "ir", '.ad-selected[data-severity="error"]')
+    expect(failing).to_contain_text("call double")
+    expect(failing).to_be_in_viewport()
+    expect(lab.cell(1).locator(".ad-marked-line")).to_have_text("return bessel(x)")
+
+    lab.cell(2).locator("summary").click()
+    lab.cell(2).locator(".ad-frame", has_text="wave").click()
+    expect(lab.cell(1).locator(".cm-focused")).to_be_visible()
+    assert lab.cursor() == [1, 5]
+
+    lab.activate(3)
+    lab.command("notebook:run-cell")
+    expect(lab.cell(3).locator(".ad-verdict")).to_contain_text("No problem found")
+    lab.cell(3).locator(".noUi-handle").press("ArrowLeft")
+    expect(lab.panel.locator(".ad-title")).to_have_text("root(0.02) with x = 0.0195")
+    lab.cell(3).locator('input[type="number"]').fill("0")
+    lab.page.keyboard.press("Enter")
+    expect(lab.cell(3).locator('[data-code="nonfinite-gradient"]')).to_have_count(1)
+    expect(lab.cell(3).locator(".ad-verdict")).to_have_count(1)
+
+
+def test_saved_reports_need_no_kernel_or_trust_and_the_panel_follows(lab):
+    lab.open("saved.ipynb", saved_cells())
+    lab.cell(1).get_by_role("button", name="Inspect").press("Enter")
+    expect(lab.panel.locator(".ad-title")).to_have_text("energy(points, rest)")
+    press(lab.cell(1), "The point lies on a corner")
+    expect(lab.panel.locator('.ad-card[aria-current="true"]')).to_have_attribute("data-code", "kink")
+    node(lab.panel, "distance").click()
+    expect(lab.cell(1).locator('[aria-current="true"]')).to_have_attribute("data-code", "nonfinite-gradient")
+    expect(lab.cell(1).locator(".ad-marked-selected")).to_have_text("return np.sqrt(square)")
+
+    lab.cell(1).locator(".ad-marked-code").first.hover()
+    expect(lab.page.locator(".ad-tooltip")).to_contain_text("was given 0")
+    press(lab.panel, "cell [2], line 4")
+    expect(lab.cell(1).locator(".cm-focused")).to_be_visible()
+    assert lab.cursor() == [1, 4]
+    lab.page.keyboard.press("Enter")
+    expect(lab.cell(1).locator(".ad-marked-line")).to_have_count(2)
+    lab.page.keyboard.press("End")
+    lab.page.keyboard.type(" + 1")
+    expect(lab.cell(1).locator(".ad-marked-line")).to_have_text(["return total / power(rest, 3)"])
+
+    lab.activate(2)
+    expect(lab.panel.locator(".ad-title")).to_have_text("square(3.0)")
+    lab.activate(3)
+    expect(lab.panel).to_contain_text("newer than this viewer")
+    lab.open("empty.ipynb", [code_cell("")])
+    expect(lab.panel).to_contain_text("%load_ext jupyter_addebug")
+    lab.command("docmanager:open", path="saved.ipynb")
+    expect(lab.panel).to_contain_text("newer than this viewer")
+    lab.activate(1)
+    lab.command("notebook:clear-cell-output")
+    expect(lab.page.locator(".ad-marked-line")).to_have_count(0)
+
+
+def test_commands_themes_export_and_restoration(lab, tmp_path):
+    page = lab.page
+    lab.open("layout.ipynb", saved_cells())
+    page.keyboard.press("ControlOrMeta+Alt+g")
+    expect(lab.panel.locator(".ad-card-title").first).to_be_focused()
+    page.keyboard.press("ControlOrMeta+Alt+n")
+    expect(lab.panel.locator('.ad-card[aria-current="true"]')).to_have_attribute("data-code", "kink")
+    exported = tmp_path / "exported.html"
+    exported.write_text(downloaded(lab.panel, "Export as HTML"), encoding="utf-8")
+
+    with page.expect_response(lambda r: "workspaces" in r.url and "addebug:tab" in (r.request.post_data or "")):
+        lab.command("apputils:activate-command-palette")
+        page.keyboard.type("autodiff inspector in a tab")
+        page.locator(".lm-CommandPalette-item", has_text="in a Tab").first.click()
+    expect(lab.tab.locator('.ad-card[aria-current="true"]')).to_have_attribute("data-code", "kink")
+    lab.set_theme("JupyterLab Dark")
+    expect(lab.tab.locator(".ad-inspector")).to_have_css("background-color", "rgb(33, 33, 33)")
+    lab.set_theme("JupyterLab Light")
+
+    page.goto(f"{lab.server.url}/lab")
+    lab.wait_until_restored()
+    expect(lab.tab).to_be_visible()
+    expect(node(lab.panel, "distance")).to_be_visible()
+
+    page.goto(exported.as_uri())
+    expect(node(page, "distance")).to_have_attribute("data-state", "failing")
+
+
+def test_the_paste_box_explains_a_log_with_no_notebook(lab):
+    lab.command("addebug:explain")
+    lab.page.keyboard.insert_text(LOG)
+    lab.page.keyboard.press("Control+Enter")
+    expect(lab.panel.locator('[data-code="no-derivative"]')).to_contain_text(re.compile("model.c:12.*solve"))
+    press(lab.panel, "Explain an Enzyme error")
+    lab.panel.get_by_role("textbox").fill("<b>all is well</b>")
+    press(lab.panel, "Explain")
+    expect(lab.panel.locator(".ad-verdict")).to_contain_text("No known error")
+    expect(rows(lab.panel, "output")).to_have_text("<b>all is well</b>")
+
+
+def test_the_paste_box_endpoint_needs_a_login(page, server):
+    assert page.request.post(f"{server.url}/addebug/explain", data=LOG).status == 403

@@ -1,0 +1,115 @@
+"""The magics, in a real kernel."""
+
+import pytest
+
+from jupyter_addebug.report.packing import unpack
+from jupyter_addebug.report.stored import MIME_TYPE
+
+ENDLESS = "def endless(x):\n    while x > 0:\n        x = np.sqrt(x)\n    return x"
+
+
+def first_finding(outcome):
+    found = outcome.report["diagnostics"][0]
+    return found["code"], (found["location"] or {}).get("line")
+
+
+def test_a_cell_defines_its_names_and_reports_in_three_forms(kernel):
+    outcome = kernel.run(
+        "%%autodiff area(2.0, h=3.0) --wrt w,h -o kept --html area.html\ndef area(w, h):\n    return w * h"
+    )
+    assert set(outcome.bundles[-1]) == {MIME_TYPE, "text/html", "text/plain"}
+    assert (outcome.report["value"], outcome.report["gradient"]) == (6.0, {"w": 3.0, "h": 2.0})
+    assert kernel.value("area(1, 5), kept.status") == "5 ok"
+    assert "area(2.0, h=3.0)" in (kernel.folder / "area.html").read_text(encoding="utf-8")
+
+
+def test_the_last_expression_is_the_call_and_is_not_run_twice(kernel):
+    kernel.run("made = []\ndef point():\n    made.append(1)\n    return 3.0")
+    outcome = kernel.run("%%autodiff --mode forward\ndef cube(x):\n    return x**3\ncube(point())")
+    assert (outcome.report["title"], outcome.report["mode"]) == ("cube(point())", "forward")
+    assert outcome.report["gradient"] == {"x": 27.0}
+    assert kernel.value("made") == "[1]"
+
+
+def test_the_line_magic_sees_local_names(kernel):
+    outcome = kernel.run("def square(x):\n    return x * x\ndef probe(at):\n    %autodiff square(at)\nprobe(4.0)")
+    assert outcome.report["gradient"] == {"x": 8.0}
+
+
+@pytest.mark.parametrize("call", ["%autodiff outer(0.0)", "import jupyter_addebug as ad\nad.debug(outer, 0.0)"])
+def test_frames_name_their_cells_and_the_editor_s_lines(kernel, call):
+    kernel.run("def inner(x):\n    return np.sqrt(x)", cell_id="helper")
+    kernel.run("\n%%autodiff outer(1.0)\n\ndef outer(x):\n    return inner(x * x)", cell_id="magic")
+    places = [frame["location"] for frame in kernel.run(call).report["diagnostics"][0]["frames"] if frame["user"]]
+    assert [(place["cell"], place["line"], place["text"].strip()) for place in places] == [
+        ("magic", 5, "return inner(x * x)"),
+        ("helper", 2, "return np.sqrt(x)"),
+    ]
+    assert places[0]["label"].startswith("cell [")
+
+
+@pytest.mark.parametrize(
+    ("cell", "finding", "mention"),
+    [
+        ("%%autodiff f(1.0)\ndef f(x):\n    return x +", ("unsupported", 3), "not valid Python"),
+        ("%%autodiff f(1.0)\nscale = 1\nscale / 0", ("exception", 3), "ZeroDivisionError"),
+        ("%%autodiff f(1.0)\nraise SystemExit(3)", ("exception", 2), "SystemExit"),
+        ("%%autodiff\ndef f(x):\n    return x", ("bad-call", None), "no call"),
+        ("%autodiff np.sin(nowhere)", ("bad-call", None), "'nowhere' is not defined"),
+        ("%autodiff np.sin(1.0", ("bad-call", None), "not a valid call"),
+        ("%autodiff np.sin", ("bad-call", None), "not a call"),
+        ("%autodiff np.pi(1.0)", ("bad-call", None), "not a function"),
+        ("%autodiff f(1.0) --lang c", ("bad-call", None), "needs source code"),
+        ("%autodiff f(1.0) --fast", ("bad-call", None), "no option `--fast`"),
+        ("%%autodiff f(1.0) --html no/such.html\ndef f(x): return x", ("bad-call", None), "could not be written"),
+    ],
+)
+def test_a_mistake_is_a_diagnostic_and_not_a_traceback(kernel, cell, finding, mention):
+    outcome = kernel.run(cell)
+    assert (first_finding(outcome), outcome.error) == (finding, None)
+    assert mention in outcome.report["diagnostics"][0]["message"]
+
+
+def test_strict_shows_the_report_and_then_raises(kernel):
+    outcome = kernel.run("%%autodiff f(1) --strict\ndef f(x):\n    return x")
+    assert outcome.report["status"] == "error"
+    assert outcome.error["ename"] == "AutodiffError"
+    assert len(outcome.error["traceback"]) == 1
+
+
+def test_a_log_is_never_expanded_or_run(kernel):
+    log = "{made.append(2)} $np\n!touch ran\nEnzyme: No reverse pass found for solve"
+    outcome = kernel.run(f"%%autodiff --log\n{log}")
+    assert first_finding(outcome)[0] == "no-derivative"
+    assert unpack(outcome.report["detail"])["output"].strip() == log
+    assert not (kernel.folder / "ran").exists()
+
+
+def test_a_c_cell_takes_defines_and_keeps_the_editor_s_lines(kernel):
+    cell = "%%autodiff f(2.0) --lang c -DSCALE=3\ndouble g(double);\ndouble f(double x) {{\n  return SCALE * {};\n}}"
+    assert kernel.run(cell.format("x * x")).report["gradient"] == {"x": 12.0}
+    outcome = kernel.run(cell.format("g(x)"), cell_id="in-c")
+    assert first_finding(outcome) == ("no-derivative", 4)
+    assert outcome.report["diagnostics"][0]["location"]["cell"] == "in-c"
+
+
+def test_slow_work_shows_progress_in_the_report_s_own_output(kernel):
+    outcome = kernel.run(f"%%autodiff endless(2.0) --time-limit 1.5 --mode forward\n{ENDLESS}")
+    assert "<progress" in outcome.bundles[0]["text/html"]
+    assert len(outcome.display_ids) == 1
+    assert first_finding(outcome)[0] == "crash"
+
+
+def test_an_interrupt_clears_the_progress_and_keeps_the_kernel(kernel):
+    pending = [kernel.manager.interrupt_kernel]
+    cell = f"%%autodiff endless(2.0) --mode forward\nbefore = 7\n{ENDLESS}"
+    outcome = kernel.run(cell, on_display=lambda bundle: pending and pending.pop()())
+    assert outcome.error["ename"] == "KeyboardInterrupt"
+    assert outcome.bundles[-1] == {"text/plain": "Interrupted."}
+    assert kernel.value("before") == "7"
+
+
+def test_help_lists_the_options_and_reloading_is_harmless(kernel):
+    kernel.run("%reload_ext jupyter_addebug")
+    assert "--tape-limit" in kernel.value("get_ipython().find_line_magic('autodiff').__doc__")
+    assert kernel.run("%%autodiff f(1.0)\ndef f(x): return -x").report["gradient"] == {"x": -1.0}
