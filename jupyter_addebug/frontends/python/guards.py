@@ -51,10 +51,11 @@ def move_loop_keywords(func_ir: ir.FunctionIR) -> None:
 def check_assigned(func_ir: ir.FunctionIR) -> None:
     """Raises at run time where a variable is read before it has a value. Numba would read a zero."""
     blocks, first = func_ir.blocks, min(func_ir.blocks)
-    cfg, usedefs = analysis.compute_cfg_from_blocks(blocks), analysis.compute_use_defs(blocks)
-    assigned = set().union(*usedefs.defmap.values())
-    doubtful = analysis.compute_live_map(cfg, blocks, usedefs.usemap, usedefs.defmap)[first] & assigned
-    for name in sorted(name for name in doubtful if not name.startswith("$")):
+    usedefs = analysis.compute_use_defs(blocks)
+    read_elsewhere = set().union(*usedefs.usemap.values()) & set().union(*usedefs.defmap.values())
+    for name in sorted(read_elsewhere):
+        if name.startswith("$") or not _is_read_unassigned(blocks, usedefs, name):
+            continue
         flag = blocks[first].scope.redefine("$is_assigned", blocks[first].loc)
         message = f"the variable `{name.partition('.')[0]}` is read before it has a value"
         for block in blocks.values():
@@ -70,6 +71,18 @@ def check_assigned(func_ir: ir.FunctionIR) -> None:
                     is_known = True
             block.body = body
         blocks[first].prepend(ir.Assign(ir.Const(False, blocks[first].loc), flag, blocks[first].loc))
+
+
+def _is_read_unassigned(blocks: dict[int, ir.Block], usedefs: Any, name: str) -> bool:
+    seen, stack = set(), [min(blocks)]
+    while stack:
+        label = stack.pop()
+        if name in usedefs.usemap[label]:
+            return True
+        if label not in seen and name not in usedefs.defmap[label]:
+            seen.add(label)
+            stack += blocks[label].terminator.get_targets()
+    return False
 
 
 def late_bindings(func_ir: ir.FunctionIR, typemap: dict[str, types.Type]) -> Iterator[tuple[ir.Stmt, Exception]]:

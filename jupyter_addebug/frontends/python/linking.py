@@ -121,8 +121,7 @@ class Linker:
         # Inside its own rule, a function stands for itself in the next derivative.
         level = sum(entered is routine for entered, _ in levels)
         is_ignored = routine.is_user and routine.name in self.ignore_rules
-        direction = self.directions[level] if level < len(self.directions) and not is_ignored else None
-        kind = expansions.choose(ruled, routine.name, direction)
+        kind = expansions.choose(ruled, routine.name, () if is_ignored else self.directions, level)
         unit = expansions.expand(self.context, form, kind, level)
         if is_main:
             body = getattr(self.context.typing_context.resolve_value_type(ruled.fun), "routine", None)

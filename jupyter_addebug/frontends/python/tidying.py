@@ -11,7 +11,6 @@ import numpy as np
 from numba.core import analysis, ir, ir_utils
 
 _MESSAGE_FUNCTIONS = (print, warnings.warn, warnings.simplefilter, logging.debug, logging.info, logging.warning)
-_ARRAY_MAKERS = (np.array, np.asarray, np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
 # Stands for a part of an error message that is only known at run time.
 _UNKNOWN_TEXT = "…"
 
@@ -106,12 +105,13 @@ class DictLiteral:
 
 
 def freeze_literals(func_ir: ir.FunctionIR) -> None:
-    """A dict with constant keys, and a list that only goes into an array, need no memory of their own."""
+    """A dict with constant keys, and a list that NumPy only reads, need no memory of their own."""
     uses = use_counts(func_ir)
 
     def as_tuple(variable: ir.Var) -> None:
         source = definition(func_ir, variable)
-        if variable.is_temp and uses[variable.name] == 1 and getattr(source, "op", "") == "build_list" and source.items:
+        is_literal = getattr(source, "op", "") in ("build_list", "build_tuple") and source.items
+        if is_literal and variable.is_temp and uses[variable.name] == 1:
             source.op = "build_tuple"
             for item in source.items:
                 as_tuple(item)
@@ -125,13 +125,21 @@ def freeze_literals(func_ir: ir.FunctionIR) -> None:
             elif operation(statement) == "call":
                 function = known_value(func_ir, expr.func)
                 items = list(expr.kws) if function is dict and not expr.args and not expr.vararg else None
-                if expr.args and any(function is maker for maker in _ARRAY_MAKERS):
-                    as_tuple(expr.args[0])
+                if _takes_any_sequence(function, definition(func_ir, expr.func)):
+                    for argument in (*expr.args, *dict(expr.kws).values()):
+                        as_tuple(argument)
             if items is not None and all(isinstance(key, str) for key, _ in items):
                 maker = temporary(block, body, ir.Global("dict", DictLiteral, loc), loc)
                 statement.value = ir.Expr.call(maker, [], items, loc)
             body.append(statement)
         block.body = body
+
+
+def _takes_any_sequence(function: Any, source: Any) -> bool:
+    if function is None:
+        return getattr(source, "op", "") == "getattr" and source.attr in ("reshape", "transpose")
+    is_numerical = str(getattr(function, "__module__", "")).partition(".")[0] in ("numpy", "scipy")
+    return is_numerical or isinstance(function, np.ufunc) or any(function is f for f in (sum, min, max))
 
 
 def drop_messages(func_ir: ir.FunctionIR) -> None:

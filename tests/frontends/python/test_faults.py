@@ -145,7 +145,7 @@ def integer_division_by_zero(x):
 @faulty
 def unequal_strict_zip(x):
     total = 0.0
-    for a, b in zip(x, x[1:], strict=True):  # exception: zip()
+    for a, b in zip(x, x[2:], strict=True):  # exception: zip()
         total += a * b
     return total
 

@@ -25,14 +25,14 @@ from .views import View
 Kind = Literal["plain", "inactive", "jvp", "vjp", "jvp from vjp"]
 
 
-def choose(ruled: RuledFunction, name: str, direction: Direction | None) -> Kind:
-    """`direction` is None when no derivative is left to take."""
+def choose(ruled: RuledFunction, name: str, directions: tuple[Direction, ...], level: int) -> Kind:
+    """The form for the derivative at `level`, which is the plain function when none is left to take."""
     if isinstance(ruled, inactive):
         return "inactive"
-    if direction is None:
+    if level >= len(directions):
         return "plain"
-    if ruled.bwd and (direction == "reverse" or not ruled.jvp):
-        return "vjp" if direction == "reverse" else "jvp from vjp"
+    if ruled.bwd and (directions == ("reverse",) or not ruled.jvp):
+        return "vjp" if directions[level] == "reverse" else "jvp from vjp"
     if not ruled.jvp:
         call = "defjvp(rule)" if hasattr(ruled, "defjvp") else "defvjp(forward, backward)"
         raise Refusal(f"`{name}` has no rule yet.", f"Call `{name}.{call}` before differentiating.", CODE)

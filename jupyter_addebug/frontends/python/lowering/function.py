@@ -59,7 +59,6 @@ class _Lowerer(lowering.Lower):
         """The variables that need no stack slot: their one assignment comes before every use."""
         counts = Counter(statement.target.name for statement in assignments(self.func_ir))
         direct = {name for name, count in counts.items() if count == 1} - set(self._ownership.pinned)
-        direct -= self.func_ir.variable_lifetime.livemap[min(self.blocks)]
         for block in self.blocks.values():
             assigned = set()
             for statement in block.body:
