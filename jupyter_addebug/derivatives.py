@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .analysis.ports import RESULT, Port, is_part
 from .diagnose.arguments import Parameters, bad_call, check_scalar_result, check_wrt, overlapping_arguments
 from .diagnose.compilation import Compilation, lower
@@ -24,6 +26,7 @@ class Settings(NamedTuple):
     allow_int: bool = False
     boundscheck: bool = True
     strong_zero: bool = False
+    keeps_result: bool = True
 
 
 class Derivative(NamedTuple):
@@ -31,11 +34,19 @@ class Derivative(NamedTuple):
     executable: Executable
     # For each of `argnums`: its structure, and its leaves' ports.
     chosen: list[tuple[Structure, list[Port]]]
+    # Whether those are simply the active inputs in order, each a real number or array.
+    is_flat: bool
 
-    def by_argument(self, derivatives: Sequence[Any]) -> list[Any]:
+    def by_argument(self, derivatives: list[Any]) -> list[Any]:
         """From one value for each active input, one structure for each of `argnums`. An integer's is None."""
-        found = dict(zip(self.executable.active_inputs, derivatives, strict=True))
-        return [rebuild(structure, map(found.get, ports)) for structure, ports in self.chosen]  # type: ignore[arg-type]
+        if self.is_flat:
+            return derivatives
+        # JAX's convention for a complex number is the conjugate of the derivative by its two halves.
+        found = {
+            port: np.conj(value) if port.dtype.kind == "c" else value
+            for port, value in zip(self.executable.active_inputs, derivatives, strict=True)
+        }
+        return [rebuild(structure, map(found.get, ports)) for structure, ports in self.chosen]
 
     def result(self, leaves: Sequence[Any]) -> Any:
         return rebuild(self.compilation.program.result, iter(leaves))
@@ -90,9 +101,12 @@ class Differentiator:
             chosen = chosen.readable
             if chosen.has_error:
                 raise autodiff_error(chosen.faults, chosen)
-        executable = chosen.link(chosen.derivative().module, level=3)
+        executable = chosen.link(chosen.derivative(keeps_result=settings.keeps_result).module, level=3)
         parts = [(_part(arguments, name), [p for p in chosen.ports.inputs if is_part(p.name, name)]) for name in wrt]
-        return Derivative(chosen, executable, parts)
+        is_flat = [ports for _, ports in parts] == [[port] for port in executable.active_inputs] and all(
+            part.kind in ("scalar", "array") and part.dtype.startswith("float") for part, _ in parts
+        )
+        return Derivative(chosen, executable, parts, is_flat)
 
 
 def _part(arguments: dict[str, Structure], name: str) -> Structure:

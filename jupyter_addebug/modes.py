@@ -12,7 +12,7 @@ from .derivatives import Derivative, Settings, differentiator
 from .diagnose.arguments import bad_call, function_name
 from .errors import AutodiffError, autodiff_error
 from .frontends.structure import Structure, flatten, rebuild
-from .runtime.executable import Run, RunFailure
+from .runtime.executable import RunFailure
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -42,16 +42,6 @@ def _named_after(function: Function, kind: str, derivative: Function) -> Functio
     return derivative
 
 
-def _pull_back(run: Run, seeds: Sequence[Any]) -> list[Any]:
-    """JAX's convention for complex numbers is the conjugate of the derivative by the two halves."""
-    gradients = run.reverse([_conjugate(seed) for seed in seeds])
-    return [_conjugate(gradient) for gradient in gradients]
-
-
-def _conjugate(value: Any) -> Any:
-    return value if type(value) is float or value.dtype.kind != "c" else np.conj(value)
-
-
 def value_and_grad(
     f: Function,
     argnums: Argnums = 0,
@@ -62,23 +52,26 @@ def value_and_grad(
     strong_zero: bool = False,
 ) -> Function:
     """Like `grad`, but the new function returns `(value, gradient)`, or `((value, aux), gradient)`."""
-    _refuse_nesting(f)
     settings = Settings(_positions(f, argnums), ("reverse",), True, has_aux, allow_int, boundscheck, strong_zero)
-    prepare = differentiator(f, settings).prepare
+    return _named_after(f, "value_and_grad", _gradient_function(f, argnums, settings))
 
-    def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+
+def _gradient_function(f: Function, argnums: Argnums, settings: Settings) -> Function:
+    _refuse_nesting(f)
+    prepare, is_several = differentiator(f, settings).prepare, isinstance(argnums, tuple | list | range)
+
+    def gradient(*args: Any, **kwargs: Any) -> Any:
         derivative, leaves = prepare(args, kwargs)
-        outputs = derivative.executable.ports.outputs
+        executable = derivative.executable
         try:
-            with derivative.executable.start(leaves) as run:
-                run.forward(has_tape=True)
-                values = run.read(outputs)
-                gradients = _pull_back(run, [1.0] * len(outputs))
+            values, gradients = executable.gradient(leaves, settings.keeps_result)
         except RunFailure as error:
             raise derivative.explain(error) from None
-        return derivative.result(values), _as_asked(derivative.by_argument(gradients), argnums)
+        parts = derivative.by_argument(gradients)
+        found = tuple(parts) if is_several else parts[0]
+        return (derivative.result(values), found) if settings.keeps_result else found
 
-    return _named_after(f, "value_and_grad", both)
+    return gradient
 
 
 def grad(
@@ -99,15 +92,16 @@ def grad(
     options = {"boundscheck": boundscheck, "strong_zero": strong_zero}
     if _gradient_of(f) and not has_aux:
         return jacobian(f, argnums)
-    both = value_and_grad(f, argnums, has_aux=has_aux, allow_int=allow_int, **options)
+    settings = Settings(_positions(f, argnums), ("reverse",), True, has_aux, allow_int, keeps_result=has_aux, **options)
+    gradient = _gradient_function(f, argnums, settings)
 
-    def gradient(*args: Any, **kwargs: Any) -> Any:
-        value, found = both(*args, **kwargs)
-        return (found, value[1]) if has_aux else found
+    def with_aux(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        (_, aux), found = gradient(*args, **kwargs)
+        return found, aux
 
     if not has_aux:
         _gradients[gradient] = f, argnums, options
-    return _named_after(f, "grad", gradient)
+    return _named_after(f, "grad", with_aux if has_aux else gradient)
 
 
 def _gradient_of(function: Function) -> tuple[Function, Argnums, dict[str, bool]] | None:
@@ -206,7 +200,7 @@ def vjp(
         seeds = _matching(f, cotangent, structure, shapes, "cotangent") + [0.0] * (len(outputs) - count)
         try:
             with run.resume():
-                return tuple(derivative.by_argument(_pull_back(run, seeds)))
+                return tuple(derivative.by_argument(run.reverse([np.conj(seed) for seed in seeds])))
         except RunFailure as error:
             raise derivative.explain(error) from None
 

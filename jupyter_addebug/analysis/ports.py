@@ -31,6 +31,10 @@ class Port:
     is_active: bool
 
     @cached_property
+    def is_double(self) -> bool:
+        return not self.is_array and self.dtype == np.float64
+
+    @cached_property
     def scalar_type(self) -> Type:
         """Of an element, or of each half of a complex one."""
         size = self.dtype.itemsize // (2 if self.dtype.kind == "c" else 1)

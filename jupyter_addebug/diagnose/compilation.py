@@ -1,5 +1,6 @@
 """The stages from a function to machine code, each run when it is first needed."""
 
+import dataclasses
 from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any
@@ -108,11 +109,11 @@ class Compilation:
     def options(self, probes: Probes | None = None) -> Options:
         return Options(address_space().shadow_offset, self.strong_zero, probes or Probes())
 
-    def derivative(self, probes: Probes | None = None) -> Reversed:
+    def derivative(self, probes: Probes | None = None, keeps_result: bool = True) -> Reversed:
         """In forward mode there are no records."""
         if self.directions[-1] == "forward":
             return Reversed(forward_mode(self.analysis, self.options(probes)), [])
-        return reverse_mode(self.outer_analysis, self.options(probes))
+        return reverse_mode(self.outer_analysis, dataclasses.replace(self.options(probes), keeps_result=keeps_result))
 
     def primal(self, probes: Probes | None = None) -> Module:
         return primal_only(self.analysis, self.options(probes))

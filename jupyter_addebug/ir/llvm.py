@@ -15,15 +15,21 @@ _INLINING = re.compile(r" (?:optnone|noinline|alwaysinline|inlinehint)\b")
 _EQUALITY = re.compile(r"= fcmp ((?:\w+ )*?)(oeq|une|ueq|one) (double|float) ([^,\n]+), ([^,\n]+)")
 _HIDDEN_EQUALITY = re.compile(r"= call i1 @addebug\.fcmp\.(\w+)\.(double|float)\(\2 ([^,\n]+), \2 ([^,\n]+)\)")
 _HIDDEN_DECLARATION = re.compile(r"^(?:; Function Attrs.*\n)?declare i1 @addebug\.fcmp\..*\n", re.M)
+_BRANCH = re.compile(r"^  br (?!.*!llvm\.loop).*[^\s]", re.M)
+# Only short loops of a constant length are to be unrolled. LLVM reads these hints on latches and ignores the rest.
+_LOOP_HINTS = "!900000000"
+_LOOP_HINT_NODES = f"""
+{_LOOP_HINTS} = distinct !{{{_LOOP_HINTS}, !{{!"llvm.loop.unroll.runtime.disable"}}, !{{!"llvm.loop.peeled.count", i32 99}}}}
+"""
 
 # Reassociation, loop-invariant code motion and speculation are absent on purpose: each can change a derivative.
 _TIDY = ("sroa", "instruction_combine", "simplify_cfg")
 _SIMPLIFY = (
     *("lower_invoke", "sroa", "simplify_cfg", "always_inliner", "global_dead_code_eliminate"),
-    *("sroa", "sccp", "simplify_cfg", *_TIDY, "jump_threading", "new_gvn", *_TIDY),
+    *("sroa", "sccp", "simplify_cfg", *_TIDY, "jump_threading", *_TIDY),
     *("refprune", "dead_code_elimination", "global_dead_code_eliminate", "strip_dead_prototype"),
 )
-_SHAPE_LOOPS = ("loop_simplify", "lcssa", "loop_rotate", "instruction_combine", "simplify_cfg")
+_SHAPE_LOOPS = ("loop_simplify", "lcssa", "loop_rotate", "loop_unroll", "sroa", "instruction_combine", "simplify_cfg")
 
 # llvmlite's lock covers single calls, and a pass manager must not be shared between them.
 _lock = threading.RLock()
@@ -101,6 +107,8 @@ def simplify(text: str, entry: str, stays_apart: Callable[[str], bool], shape_lo
     text = re.sub(
         r"(?m)^attributes #.*", lambda match: _INLINING.sub("", match[0]).replace("{ }", "{ mustprogress }"), text
     )
+    if shape_loops:
+        text = _BRANCH.sub(rf"\g<0>, !llvm.loop {_LOOP_HINTS}", text) + _LOOP_HINT_NODES
     module = parse(_hide_equalities(_DEFINITION.sub(mark, text)))
     for function in module.functions:
         if not function.is_declaration and function.name != entry:

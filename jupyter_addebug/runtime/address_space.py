@@ -8,7 +8,7 @@ import mmap
 import os
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 # The header, at the start of the heap.
@@ -38,15 +38,15 @@ class AddressSpace:
     region_bytes: int
 
     # The odd amounts keep a value and its derivative out of the same cache set.
-    @property
+    @cached_property
     def shadow_offset(self) -> int:
         return self.region_bytes + 0x540
 
-    @property
+    @cached_property
     def tangent_offset(self) -> int:
         return 2 * self.region_bytes + 0xA80
 
-    @property
+    @cached_property
     def tape_offset(self) -> int:
         return 4 * self.region_bytes + 0x200
 
@@ -82,5 +82,6 @@ def address_space() -> AddressSpace:
             space = AddressSpace(space.region_bytes // 2)
 
 
+@cache
 def default_tape_limit() -> int:
     return min(usable_memory() // 2, address_space().region_bytes - MARGIN)

@@ -65,11 +65,57 @@ class Executable:
         codes = [f"{1 + port.ndim}Q" if port.is_array else _SCALAR_CODES[port.dtype.str[1:]] for port in ports.inputs]
         self.frame = struct.Struct("=" + "".join(codes))
         self.is_plain = not any(port.is_array or port.dtype.kind == "c" for port in ports.inputs)
+        self._unit_seeds = [1.0] * len(ports.outputs)
+        # For a program from numbers to one double: the frame slots of its result and of its active inputs.
+        self._slots: tuple[int, list[int]] | None = None
+        if (
+            self.is_plain
+            and len(ports.outputs) == 1
+            and all(p.is_double for p in (*ports.outputs, *self.active_inputs))
+        ):
+            self._slots = ports.outputs[0].offset // 8, [port.offset // 8 for port in self.active_inputs]
         self.heap_start = _aligned(_FRAME + ports.frame_size)
 
     def start(self, leaves: Sequence[Any], tape_limit: int | None = None, copy_all: bool = False) -> "Run":
         """Use the result in a `with` statement."""
         return Run(self, leaves, tape_limit or default_tape_limit(), copy_all)
+
+    def gradient(self, leaves: Sequence[Any], reads_result: bool) -> tuple[list[Any], list[Any]]:
+        """The outputs and the active inputs' adjoints, for a program whose first output is a real number."""
+        if self._slots:
+            return self._scalar_gradient(leaves, *self._slots)
+        with Run(self, leaves, default_tape_limit(), False) as run:
+            run.forward(has_tape=True)
+            return run.read(self.ports.outputs) if reads_result else [], run.reverse(self._unit_seeds)
+
+    def _scalar_gradient(self, leaves: Sequence[Any], result: int, inputs: list[int]) -> tuple[list[Any], list[Any]]:
+        """What `Run` does, cut down for a function of numbers, where the call itself is most of the cost."""
+        workspace, linked = acquire(), self.linked
+        try:
+            workspace.prepare()
+            self.frame.pack_into(workspace.memory, _FRAME, *leaves)
+            workspace.set_limits(self.heap_start, default_tape_limit())
+            values, adjoints = workspace.frame_values, workspace.frame_adjoints
+            with linked.lock:
+                if linked.run(workspace.base):
+                    raise self.failure(workspace, default_tape_limit())
+                workspace.is_dirty = True
+                adjoints[result] = 1.0
+                if linked.run_reverse(workspace.base):
+                    raise self.failure(workspace, default_tape_limit())
+            found = [values[result]], [adjoints[slot] for slot in inputs]
+            adjoints[: result + 1].fill(0.0)
+            workspace.is_dirty = False
+            return found
+        finally:
+            workspace.release()
+
+    def failure(self, workspace: Workspace, tape_limit: int) -> RunFailure:
+        failure, first, second, site = workspace.failure
+        if failure == intrinsics.TAPE_LIMIT:
+            first = tape_limit
+            workspace.note_tape(tape_limit)
+        return RunFailure(failure, (first, second), self.linked.sites[site] if site >= 0 else None)
 
 
 def _aligned(offset: int) -> int:
@@ -92,19 +138,14 @@ class Run:
             self.workspace.prepare()
             self._bind(leaves, copy_all)
         except BaseException:
-            self.workspace.lock.release()
+            self.workspace.release()
             raise
 
     def __enter__(self) -> "Run":
         return self
 
     def __exit__(self, *_: object) -> None:
-        workspace = self.workspace
-        try:
-            if workspace.tenant is None:
-                workspace.trim(self._tape_bytes)
-        finally:
-            workspace.lock.release()
+        self.workspace.release()
 
     def _bind(self, leaves: Sequence[Any], copy_all: bool) -> None:
         executable, workspace = self._executable, self.workspace
@@ -131,10 +172,7 @@ class Run:
 
     def _check(self, status: int) -> None:
         if status:
-            failure, first, second, site = self.workspace.failure
-            if failure == intrinsics.TAPE_LIMIT:
-                self._tape_bytes = first = self._tape_limit
-            raise RunFailure(failure, (first, second), self._executable.linked.sites[site] if site >= 0 else None)
+            raise self._executable.failure(self.workspace, self._tape_limit)
 
     def forward(self, has_tape: bool = False) -> None:
         linked = self._executable.linked
@@ -162,22 +200,23 @@ class Run:
         """Copies: NumPy scalars and arrays."""
         results = []
         for port in ports:
-            view = self.view(port, side)
-            if view is None:
-                results.append(np.zeros_like(self.view(port)))
-            else:
+            if port.is_double:
+                results.append(self.workspace.doubles[(_FRAME + port.offset + side) >> 3])
+            elif (view := self.view(port, side)) is not None:
                 results.append(view.copy() if port.is_array else view[()])
+            else:
+                results.append(np.zeros_like(self.view(port)))
         return results
 
     def add(self, ports: Sequence[Port], values: Sequence[Any], side: int) -> None:
-        for port, value in zip(ports, values, strict=True):
-            view = self.view(port, side)
-            if view is not None and port.is_active:
+        for port, value in zip(ports, values, strict=False):
+            if port.is_active and port.is_double:
+                self.workspace.doubles[(_FRAME + port.offset + side) >> 3] = value
+            elif port.is_active and (view := self.view(port, side)) is not None:
                 view += value
 
     def clear_arguments(self, side: int) -> None:
-        workspace = self.workspace
-        ctypes.memset(workspace.base + _FRAME + side, 0, self._arguments_end - _FRAME)
+        self.workspace.doubles[(_FRAME + side) >> 3 : (self._arguments_end + side) >> 3].fill(0.0)
 
     def set_tangents(self, tangents: Sequence[Any]) -> None:
         side = self.workspace.space.tangent_offset
@@ -221,7 +260,7 @@ class Run:
                     workspace.memory[start : start + len(data)] = data
                 self.stay()
         except BaseException:
-            workspace.lock.release()
+            workspace.release()
             raise
         return self
 
@@ -231,5 +270,4 @@ class Run:
         if workspace.lock.acquire(blocking=False):
             if workspace.tenant is not None and workspace.tenant() in (self, None):
                 workspace.tenant = None
-                workspace.trim(self._tape_bytes)
-            workspace.lock.release()
+            workspace.release()

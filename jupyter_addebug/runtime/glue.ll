@@ -37,7 +37,11 @@ define i32 @addebug.run(ptr %workspace) {
   %tape = getelementptr i8, ptr %workspace, i64 $TAPE_OFFSET
   %status = call i32 @addebug.enter(ptr %workspace, ptr @addebug.entry, ptr %frame, ptr %tape)
   %returned = getelementptr i8, ptr %workspace, i64 $RETURNED
-  %top = load ptr, ptr %returned
+  %left = load ptr, ptr %returned
+  %has.tape = icmp ne ptr $REVERSE, null
+  %succeeded = icmp eq i32 %status, 0
+  %is.top = and i1 %has.tape, %succeeded
+  %top = select i1 %is.top, ptr %left, ptr %tape
   %top.place = getelementptr i8, ptr %workspace, i64 $TAPE_TOP
   store ptr %top, ptr %top.place
   ret i32 %status

@@ -16,6 +16,7 @@ from ..ir.printer import print_module
 from ..rules.maths import operation
 from ..transform.reverse import REVERSE_ENTRY
 from .jit import MachineCode, core, find_symbol, in_each_precision, runtime_text
+from .vector_maths import VectorMaths
 
 # The calls that can fail, each with the number of its arguments. A further one is added that names the call.
 _CAN_FAIL = {intrinsics.RAISE: 3, intrinsics.ALLOCATE: 1, "addebug.check_tape": 1, "addebug.check_stack": 0}
@@ -36,9 +37,10 @@ class Linked:
         support += _glue(has_reverse=REVERSE_ENTRY in module.functions)
         provided = set(re.findall(r"(?m)^(?:define|declare) [^@]*@([\w.]+)", support))
         self._guard_missing_functions(module, provided | symbols.keys())
-        self._number_sites(module)
-        self._source = self._text(module, provided) + support
-        self._symbols = symbols
+        self._vector_maths = VectorMaths()
+        self._mark_calls(module, vectorises=level > 1)
+        self._source = self._text(module, provided) + support + self._vector_maths.declarations
+        self._symbols = {**symbols, **self._vector_maths.addresses}
         self._level = level
         # The code finds its workspace in a global, so one thread runs it at a time.
         self.lock = threading.RLock()
@@ -77,7 +79,7 @@ class Linked:
                 with inserting(module, call.block, call.block.instructions.index(call)) as builder:
                     builder.call_named(intrinsics.RAISE, types.VOID, [i64(intrinsics.UNKNOWN_CALLEE), i64(0), i64(0)])
 
-    def _number_sites(self, module: Module) -> None:
+    def _mark_calls(self, module: Module, vectorises: bool) -> None:
         for function in module.definitions:
             for call in function.instructions:
                 if call.opcode != "call":
@@ -88,9 +90,13 @@ class Linked:
                     callee = module.declare(f"{name}.at", call.type, [argument.type for argument in arguments])
                     call.operands, call.detail = [callee, *arguments], type(call.detail)()
                     self.sites.append(call)
-                elif call.callee and operation(call) and not call.callee_name.startswith("llvm."):
-                    # No program of ours reads errno, and without it LLVM can move and drop these calls.
-                    call.callee.suffix = _PURE
+                elif call.callee and operation(call):
+                    call.suffix = ""
+                    if vectorises:
+                        self._vector_maths.offer(call)
+                    if not call.callee_name.startswith("llvm."):
+                        # No program of ours reads errno, and without it LLVM can move and drop these calls.
+                        call.callee.suffix = _PURE
 
     def _text(self, module: Module, provided: set[str]) -> str:
         printable = Module()

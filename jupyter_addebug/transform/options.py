@@ -53,4 +53,6 @@ class Options:
     # The distance from any address in the workspace to the address of its adjoint.
     shadow_offset: int
     strong_zero: bool = False
+    # Without the result's value, LLVM drops the arithmetic that only it needs.
+    keeps_result: bool = True
     probes: Probes = field(default_factory=Probes)

@@ -26,6 +26,13 @@ class Output:
         self.declarations = analysis.module
         # Regions that the reverse pass reads again, so that their blocks must not be freed.
         self.pinned: set[Region] = set()
+        scalars = [port for port in analysis.ports.outputs if not (port.is_array or options.keeps_result)]
+        slots = {slot for port in scalars for slot in analysis.memory.port_slots(port)}
+        self._unwanted = {
+            slot
+            for slot in slots
+            if slot.region.objects == analysis.entry.arguments and len(slot.fields) == 1 and not slot.region.period
+        }
         self._plain: dict[Function, Function] = {}
         self._unfinished: list[FunctionCopy] = []
         self._sources: dict[FunctionCopy, Function] = {}
@@ -88,6 +95,8 @@ class Output:
 
     def emit_primal(self, builder: Builder, instruction: Instruction, twin: Instruction) -> None:
         opcode, pointers = instruction.opcode, self.analysis.memory.pointers
+        if opcode == "store" and self.analysis.memory.accessed(instruction) in self._unwanted:
+            return
         if opcode in ("load", "store"):
             self.mark(twin, instruction.operands[-1])
         elif opcode == "ret":

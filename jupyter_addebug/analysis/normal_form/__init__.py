@@ -13,6 +13,7 @@ from .indirect_calls import resolve_indirect_calls
 from .library_calls import lower_library_calls
 from .scalars import scalarise
 from .shape import shape_control_flow
+from .sinking import sink_into_branches
 
 
 def normalise(module: Module, entry: str) -> Module:
@@ -25,5 +26,6 @@ def normalise(module: Module, entry: str) -> Module:
     scalarise(module)
     for function in module.definitions:
         shape_control_flow(module, function)
+        sink_into_branches(function)
     copy_callees(module.functions[entry])
     return module_of([module.functions[entry]], like=module)

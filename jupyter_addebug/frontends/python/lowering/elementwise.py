@@ -126,7 +126,7 @@ class Expression:
 
         def add(element: ir.Value, _: Any) -> None:
             wide = context.cast(builder, element, self.dtype, types.float64)
-            builder.store(builder.fadd(builder.load(total), wide, "sum"), total)
+            builder.store(builder.fadd(builder.load(total), wide, "sum", ["reassoc"]), total)
 
         self.each(shape, None, add)
         result = builder.load(total)

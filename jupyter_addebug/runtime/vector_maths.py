@@ -1,0 +1,49 @@
+"""glibc's vector versions of the maths functions, offered to LLVM's vectoriser where the platform has them."""
+
+import ctypes
+import re
+from functools import cache
+
+from ..ir import llvm, types
+from ..ir.model import Instruction
+
+_LANES = {types.DOUBLE: 4, types.FLOAT: 8}
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    if "+avx2" not in llvm.host_features():
+        return None
+    try:
+        return ctypes.CDLL("libmvec.so.1")
+    except OSError:
+        return None
+
+
+class VectorMaths:
+    def __init__(self) -> None:
+        self.addresses: dict[str, int] = {}
+        self._declarations: dict[str, str] = {}
+
+    def offer(self, call: Instruction) -> None:
+        """Notes on a call to a maths function that a vector version exists, if one does."""
+        library, type, count = _library(), call.type, len(call.arguments)
+        if library is None or type not in _LANES or any(argument.type != type for argument in call.arguments):
+            return
+        scalar = call.callee_name
+        match = re.fullmatch(r"llvm\.(\w+)\.f\d+", scalar)
+        shape = f"N{_LANES[type]}{'v' * count}"
+        name = f"_ZGVd{shape}_{match[1] + 'f' * (type == types.FLOAT) if match else scalar}"
+        if function := getattr(library, name, None):
+            vector = types.vector(type, _LANES[type])
+            self.addresses[name] = ctypes.cast(function, ctypes.c_void_p).value or 0
+            parameters = ", ".join([vector.text] * count)
+            self._declarations[name] = f"declare {vector} @{name}({parameters}) nounwind willreturn memory(none)\n"
+            call.suffix = f'"vector-function-abi-variant"="_ZGV_LLVM_{shape}_{scalar}({name})"'
+
+    @property
+    def declarations(self) -> str:
+        """Marked as used, or LLVM would drop them before the vectoriser runs."""
+        names = ", ".join(f"ptr @{name}" for name in self._declarations)
+        used = f'@llvm.compiler.used = appending global [{len(self._declarations)} x ptr] [{names}], section "llvm.metadata"\n'
+        return "".join(self._declarations.values()) + used if names else ""
