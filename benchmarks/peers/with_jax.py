@@ -1,0 +1,90 @@
+"""The workloads, vectorised as someone who uses JAX would write them."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+jax.config.update("jax_enable_x64", True)
+
+
+def lse(x: Any) -> Any:
+    top = jnp.max(x)
+    return top + jnp.log(jnp.sum(jnp.exp(x - top)))
+
+
+def logreg(w: Any, features: Any, labels: Any) -> Any:
+    return jnp.mean(jnp.log1p(jnp.exp(-labels * (features @ w)))) + 0.01 * jnp.dot(w, w)
+
+
+def llsq(coeffs: Any, n: int) -> Any:
+    t = -1.0 + 2.0 * jnp.arange(n) / (n - 1)
+    return 0.5 * jnp.sum((jnp.sign(t) - jnp.polyval(coeffs[::-1], t)) ** 2)
+
+
+def ode(rates: Any, steps: int) -> Any:
+    h = 2.0 / steps
+
+    def slope(y: Any) -> Any:
+        return rates * jnp.concatenate([jnp.ones(1), y[:-1]])
+
+    def step(y: Any, _: None) -> tuple[Any, None]:
+        k1 = slope(y)
+        k2 = slope(y + 0.5 * h * k1)
+        k3 = slope(y + 0.5 * h * k2)
+        k4 = slope(y + h * k3)
+        return y + h / 6.0 * (k1 + 2.0 * k2 + 2.0 * k3 + k4), None
+
+    return jnp.sum(jax.lax.scan(step, jnp.zeros_like(rates), length=steps)[0])
+
+
+def det(a: Any) -> Any:
+    """The same expansion, one level of the recursion at a time."""
+    n = len(a)
+    free, columns = np.arange(n, dtype=np.int8)[None], []
+    for width in range(n, 0, -1):
+        columns.append(free)
+        others = np.array([[k for k in range(width) if k != j] for j in range(width)], dtype=int)
+        free = free[:, others].reshape(len(free) * width, width - 1)
+    minors = jnp.ones(len(free))
+    for row, choices in zip(itertools.count(n - 1, -1), columns[::-1]):
+        signs = (-1.0) ** np.arange(choices.shape[1])
+        minors = jnp.sum(signs * a[row][choices] * minors.reshape(choices.shape), axis=1)
+    return minors[0]
+
+
+def gmm(params: Any, points: Any) -> Any:
+    n, d = points.shape
+    logs = params[:, 1 + d : 1 + 2 * d]
+    factors = jnp.zeros((len(params), d, d)).at[:, *np.tril_indices(d, -1)].set(params[:, 1 + 2 * d :])
+    factors += jnp.exp(logs)[:, :, None] * jnp.eye(d)
+    z = jnp.einsum("kij,nkj->nki", factors, points[:, None] - params[:, 1 : 1 + d])
+    scores = params[:, 0] + jnp.sum(logs, axis=1) - 0.5 * jnp.sum(z * z, axis=2)
+    return jnp.sum(jax.nn.logsumexp(scores, axis=1)) - n * jax.nn.logsumexp(params[:, 0])
+
+
+def heat(conductivity: Any, start: Any, steps: int) -> Any:
+    def step(old: Any, _: None) -> tuple[Any, None]:
+        around = old[:-2, 1:-1] + old[2:, 1:-1] + old[1:-1, :-2] + old[1:-1, 2:]
+        return old + jnp.pad(conductivity[1:-1, 1:-1] * (around - 4.0 * old[1:-1, 1:-1]), 1), None
+
+    return jnp.sum(jax.lax.scan(step, start, length=steps)[0] ** 2)
+
+
+def pairs(positions: Any, cutoff: float) -> Any:
+    r2 = jnp.sum((positions[:, None] - positions[None]) ** 2, axis=2)
+    counts = jnp.tri(len(positions), k=-1, dtype=bool) & (r2 < cutoff * cutoff)
+    inverse6 = 1.0 / jnp.where(counts, r2, 1.0) ** 3
+    return jnp.sum(jnp.where(counts, 4.0 * (inverse6 * inverse6 - inverse6), 0.0))
+
+
+def gradient(name: str, args: tuple[Any, ...]) -> Callable[[], np.ndarray]:
+    """Compiles afresh on its first call. The arguments are on the device already."""
+    function = globals()[name]
+    sizes = [position for position, arg in enumerate(args) if isinstance(arg, int)]
+    placed = [arg if isinstance(arg, int) else jnp.asarray(arg) for arg in args]
+    compiled = jax.jit(jax.grad(lambda *given: function(*given)), static_argnums=sizes)
+    return lambda: compiled(*placed).block_until_ready()
