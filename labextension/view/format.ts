@@ -72,7 +72,7 @@ export function valueFacts(value: Value | null): string {
   return facts.join(" · ");
 }
 
-function shapeText(shape: number[]): string {
+export function shapeText(shape: number[]): string {
   return shape.length === 1 ? plural(shape[0], "value") : shape.join(" × ");
 }
 

@@ -160,8 +160,8 @@ export class Inspection {
   visitStep(step: Step): void {
     const { main, mainKey } = this.report;
     const row = main?.rowsFrom(step.uid)[0] ?? null;
-    const shown =
-      (row === null ? undefined : main?.listingAt(row)?.function) ?? (step.function || this.selection.shown);
+    const holder = (row === null ? undefined : main?.listingAt(row)?.function) ?? step.function;
+    const shown = this.report.detail.functions.has(holder) ? holder : this.selection.shown;
     this.update({ node: shown, shown, span: step.span, stage: mainKey, row, origin: step.uid });
   }
 

@@ -33,5 +33,6 @@ export function drawOutput(section: Section, { inspection, until }: Context): vo
   section.subtitle.textContent = plural(lines.length, "line");
   section.setTools(copyButton("copy", "Copy this text", () => output));
   replace(section.body, [list.element]);
+  list.rewind();
   section.open(summary.kind !== "log" || !summary.stages.length);
 }

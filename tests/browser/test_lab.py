@@ -107,7 +107,7 @@ def test_commands_themes_export_and_restoration(lab, tmp_path):
 
     with page.expect_response(lambda r: "workspaces" in r.url and "addebug:tab" in (r.request.post_data or "")):
         lab.command("apputils:activate-command-palette")
-        page.keyboard.type("autodiff inspector in a tab")
+        page.locator(".lm-CommandPalette-input").fill("autodiff")
         page.locator(".lm-CommandPalette-item", has_text="in a Tab").first.click()
     expect(lab.tab.locator('.ad-card[aria-current="true"]')).to_have_attribute("data-code", "kink")
     lab.set_theme("JupyterLab Dark")

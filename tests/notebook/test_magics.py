@@ -5,7 +5,7 @@ import pytest
 from jupyter_addebug.report.packing import unpack
 from jupyter_addebug.report.stored import MIME_TYPE
 
-ENDLESS = "def endless(x):\n    while x > 0:\n        x = np.sqrt(x)\n    return x"
+ENDLESS = "def endless(x, gap):\n    while gap > 0:\n        gap = np.sqrt(gap)\n    return x * gap"
 
 
 def first_finding(outcome):
@@ -94,7 +94,7 @@ def test_a_c_cell_takes_defines_and_keeps_the_editor_s_lines(kernel):
 
 
 def test_slow_work_shows_progress_in_the_report_s_own_output(kernel):
-    outcome = kernel.run(f"%%autodiff endless(2.0) --time-limit 1.5 --mode forward\n{ENDLESS}")
+    outcome = kernel.run(f"%%autodiff endless(1.0, 2.0) --time-limit 1.5 --mode forward\n{ENDLESS}")
     assert "<progress" in outcome.bundles[0]["text/html"]
     assert len(outcome.display_ids) == 1
     assert first_finding(outcome)[0] == "crash"
@@ -102,7 +102,7 @@ def test_slow_work_shows_progress_in_the_report_s_own_output(kernel):
 
 def test_an_interrupt_clears_the_progress_and_keeps_the_kernel(kernel):
     pending = [kernel.manager.interrupt_kernel]
-    cell = f"%%autodiff endless(2.0) --mode forward\nbefore = 7\n{ENDLESS}"
+    cell = f"%%autodiff endless(1.0, 2.0) --mode forward\nbefore = 7\n{ENDLESS}"
     outcome = kernel.run(cell, on_display=lambda bundle: pending and pending.pop()())
     assert outcome.error["ename"] == "KeyboardInterrupt"
     assert outcome.bundles[-1] == {"text/plain": "Interrupted."}

@@ -1,5 +1,5 @@
 import type { Activity } from "../report/activity";
-import type { Step } from "../report/detail";
+import { sameSpan, type Step } from "../report/detail";
 
 export interface Chain {
   /** From an input, or from where the value is made, to the result, or to where the value is lost. */
@@ -15,5 +15,8 @@ export function chainOf(steps: Step[], activity: Activity): Chain | null {
     for (let next = steps[own[link] ?? -1]; next && !found.has(next); next = steps[next[link] ?? -1]) found.add(next);
     return [...found].slice(1);
   };
-  return { steps: [...follow("towardsInput").reverse(), own, ...follow("towardsResult")], own };
+  const all = [...follow("towardsInput").reverse(), own, ...follow("towardsResult")];
+  const isEcho = (step: Step, other?: Step) => step.text === other?.text && sameSpan(step.span, other.span);
+  const isNews = (step: Step, at: number) => !isEcho(step, all[at - 1]) && !(all[at + 1] === own && isEcho(step, own));
+  return { steps: all.filter((step, at) => step === own || isNews(step, at)), own };
 }

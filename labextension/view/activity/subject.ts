@@ -6,7 +6,7 @@ import { inline } from "../parts/prose";
 import type { Context } from "../parts/section";
 import { irTokens, withoutMetadata } from "../parts/tokens";
 import { type Activity, activityGlyph, activityName } from "../report/activity";
-import type { Step } from "../report/detail";
+import { sameSpan, type Step } from "../report/detail";
 import type { Note } from "../report/stage";
 import { chainOf } from "./chain";
 
@@ -46,10 +46,17 @@ export function subjectCard(context: Context, { code, type, activity, note }: Su
 function stageLink({ inspection }: Context, note: Note): Child {
   const { main } = inspection.report;
   const isPrimal = main?.rowsFrom(note.origin).some((row) => main.notes.get(row) === note);
-  const target = isPrimal ? inspection.report.stage("derivative") : main;
-  const rows = target?.rowsFrom(note.origin) ?? [];
-  const text = isPrimal ? `${plural(rows.length, "derivative instruction")} →` : "← the instruction it was made from";
-  return rows.length && button("ad-link", () => inspection.goToRow(target!, rows[0]), text);
+  const slot = h("span");
+  const link = () => {
+    const target = isPrimal ? inspection.report.stage("derivative") : main;
+    const rows = target?.rowsFrom(note.origin) ?? [];
+    const text = isPrimal ? `${plural(rows.length, "derivative instruction")} →` : "← the instruction it was made from";
+    if (rows.length) slot.append(button("ad-link", () => inspection.goToRow(target!, rows[0]), text));
+  };
+  // Unpacking a second stage need not hold up the first paint.
+  if (isPrimal && !inspection.report.isOpen("derivative")) setTimeout(link, 100);
+  else link();
+  return slot;
 }
 
 function chainList(context: Context, activity: Activity): Child {
@@ -63,7 +70,7 @@ function chainList(context: Context, activity: Activity): Child {
   for (let start = 0, end = 1; start < steps.length; start = end++) {
     while (!isNear(start) && !isNear(end)) end++;
     const run = steps.slice(start, end);
-    const items = () => run.map((step) => stepItem(context, step, step === own));
+    const items = () => run.map((step, at) => stepItem(context, step, steps[start + at - 1], step === own));
     const unfold = () => {
       const unfolded = items();
       opener.replaceWith(...unfolded);
@@ -76,9 +83,14 @@ function chainList(context: Context, activity: Activity): Child {
   return list;
 }
 
-function stepItem({ inspection }: Context, step: Step, isOwn: boolean): HTMLElement {
-  const where = [step.function, step.span && place(inspection.report.detail.locate(step.span))].filter(Boolean);
+/** The first step on each line of source shows that line. */
+function stepItem({ inspection }: Context, step: Step, before: Step | undefined, isOwn: boolean): HTMLElement {
+  const location = step.span && !sameSpan(step.span, before?.span) && inspection.report.detail.locate(step.span);
+  const content = [
+    h("span", {}, ...inline(step.text)),
+    location && h("span", "ad-place", [step.function, place(location)].filter(Boolean).join(" · ")),
+    location && location.text.trim() && h("code", "ad-step-source", location.text.trim()),
+  ];
   const visit = () => inspection.visitStep(step);
-  const content = [h("span", {}, ...inline(step.text)), h("span", "ad-place", where.join(" · "))];
   return h("li", { "aria-current": isOwn ? "step" : null }, button("ad-frame", visit, ...content));
 }

@@ -16,8 +16,14 @@ export function diagnosticCard(context: Context, diagnostic: Diagnostic): HTMLEl
     "article",
     { class: "ad-card", "data-severity": severity, "data-code": diagnostic.code },
     h("div", "ad-card-head", heading, location && placeLink(context, location, select)),
-    h("div", "ad-message", prose(diagnostic.message)),
-    location?.text.trim() && h("pre", "ad-excerpt", h("span", "ad-dim", `${location.line}  `), location.text.trim()),
+    h("div", "ad-message", prose(diagnostic.message.replace(" Inference:", "\nInference:"))),
+    location?.text.trim() &&
+      h(
+        "pre",
+        "ad-excerpt ad-numbered",
+        h("span", "ad-dim", String(location.line)),
+        h("span", {}, location.text.trim()),
+      ),
     help && h("div", "ad-fix", h("strong", {}, severity === "note" ? "Hint" : "Fix"), prose(help)),
     evidence(context, diagnostic),
   );

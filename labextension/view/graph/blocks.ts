@@ -1,5 +1,5 @@
 import { plural } from "../format";
-import { isNoise } from "../ir/rows";
+import { INDENTED, isNoise, LABEL } from "../ir/rows";
 import type { Listing } from "../report/schema";
 import type { Stage } from "../report/stage";
 import { STATES } from "./calls";
@@ -11,9 +11,7 @@ export interface Block {
   end: number;
 }
 
-const NAME = String.raw`("[^"]*"|[-\w$.]+)`;
-const LABEL = new RegExp(`^${NAME}:`);
-const TARGET = new RegExp(`label %${NAME}`, "g");
+const TARGET = /label %("[^"]*"|[-\w$.]+)/g;
 /** Laying out more than this takes seconds. */
 export const MOST_BLOCKS = 80;
 
@@ -21,12 +19,11 @@ export function blocksOf(stage: Stage, listing: Listing, showNoise: boolean): Bl
   const blocks: Block[] = [];
   for (let row = listing.start; row < listing.end; row++) {
     const line = stage.lines[row];
-    const name = LABEL.exec(line)?.[1] ?? (!blocks.length && /^\s+\S/.test(line) ? "(entry)" : undefined);
+    const name = LABEL.exec(line)?.[1] ?? (!blocks.length && INDENTED.test(line) ? "(entry)" : undefined);
     if (name !== undefined) blocks.push({ name, start: row, end: row });
     if (blocks.length) blocks.at(-1)!.end = row + 1;
   }
-  const isErrorPath = (block: Block) => instructionRows(stage, block).every((row) => isNoise(stage, row));
-  return blocks.filter((block, index) => showNoise || !index || !isErrorPath(block));
+  return blocks.filter((block, index) => showNoise || !index || !isNoise(stage, block.start));
 }
 
 export function flowDrawing(stage: Stage, blocks: Block[], failingRows: number[]): Drawing {
@@ -42,7 +39,7 @@ export function flowDrawing(stage: Stage, blocks: Block[], failingRows: number[]
 }
 
 function instructionRows(stage: Stage, { start, end }: Block): number[] {
-  return Array.from({ length: end - start }, (_, at) => start + at).filter((row) => /^\s+\S/.test(stage.lines[row]));
+  return Array.from({ length: end - start }, (_, at) => start + at).filter((row) => INDENTED.test(stage.lines[row]));
 }
 
 function describe(stage: Stage, block: Block, failingRows: number[]): GraphNode {
@@ -59,7 +56,7 @@ function describe(stage: Stage, block: Block, failingRows: number[]): GraphNode 
   return {
     id: block.name,
     label,
-    glyph: isFailing || notes.some((note) => note?.activity) ? STATES[state].glyph : "",
+    glyph: isFailing || notes.some((note) => note?.activity) ? STATES[state].glyph : "·",
     caption,
     description: `${label}: ${plural(rows.length, "instruction")}`,
     data: { block: label, blockState: state },

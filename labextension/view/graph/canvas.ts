@@ -3,7 +3,7 @@ import { type Box, type Direction, type Drawing, type GraphNode, type Layout, la
 import { Viewport } from "./viewport";
 
 /** The canvas is as high as its graph, within these bounds. */
-const HEIGHTS = { least: 92, most: 280 };
+const HEIGHTS = { least: 92, calls: 280, flow: 420 };
 const ASSUMED_WIDTH = 360;
 let canvases = 0;
 
@@ -51,13 +51,13 @@ export class Canvas {
     return id !== null && this.boxes.has(id);
   }
 
-  /** Runs downwards, unless running across fits much better. */
-  draw(drawing: Drawing, focus: string | null, mayRunAcross: boolean): void {
-    const room = { width: this.element.clientWidth || ASSUMED_WIDTH, height: HEIGHTS.most };
+  /** Runs downwards. A call graph runs across if that fits much better. */
+  draw(drawing: Drawing, focus: string | null, kind: "calls" | "flow"): void {
+    const room = { width: this.element.clientWidth || ASSUMED_WIDTH, height: HEIGHTS[kind] };
     const fit = (layout: Layout) => this.viewport.scaleToFit(layout, room);
     const attempt = (direction: Direction) => layOut(drawing, direction);
     let layout = attempt("TB");
-    if (mayRunAcross && fit(layout) < 0.85) {
+    if (kind === "calls" && fit(layout) < 0.85) {
       const across = attempt("LR");
       if (fit(across) > 1.1 * fit(layout)) layout = across;
     }
@@ -70,7 +70,7 @@ export class Canvas {
       edge.label && svg("text", { class: "ad-edge-label", x: middle.x + 4, y: middle.y + 3 }, edge.label),
     ]);
     replace(this.scene, [...edges, ...drawing.nodes.map((node) => this.drawNode(node, layout.boxes.get(node.id)!))]);
-    this.element.style.height = `${Math.min(Math.max(layout.height + 32, HEIGHTS.least), HEIGHTS.most)}px`;
+    this.element.style.height = `${Math.min(Math.max(layout.height + 32, HEIGHTS.least), HEIGHTS[kind])}px`;
     this.viewport.show(layout, this.boxes.get(focus ?? ""));
     this.moveCursor(this.has(focus) ? focus! : (drawing.nodes[0]?.id ?? ""), hadFocus);
   }

@@ -88,14 +88,14 @@ export class GraphView {
       const centre = this.blocks.findIndex((block) => block.name === focus);
       const first = Math.max(Math.min(centre - MOST_BLOCKS / 2, this.blocks.length - MOST_BLOCKS), 0);
       const failing = report.summary.diagnostics.flatMap((diagnostic) => stage.rowsFrom(diagnostic.uid));
-      this.canvas.draw(flowDrawing(stage, this.blocks.slice(first, first + MOST_BLOCKS), failing), focus, false);
+      this.canvas.draw(flowDrawing(stage, this.blocks.slice(first, first + MOST_BLOCKS), failing), focus, "flow");
       if (!this.blocks.length) this.status.textContent = `${selection.shown} has no body in this stage.`;
       if (this.blocks.length > MOST_BLOCKS) {
         this.status.textContent = `The ${MOST_BLOCKS} blocks nearest the selection, of ${this.blocks.length}.`;
       }
     } else {
       if (focus !== null) this.calls.reveal(focus);
-      this.canvas.draw(this.calls.drawing(), focus, true);
+      this.canvas.draw(this.calls.drawing(), focus, "calls");
     }
     this.section.subtitle.textContent = this.isFlow ? selection.shown : "";
     this.canvas.element.setAttribute("aria-label", this.isFlow ? "Control-flow graph" : "Call graph");

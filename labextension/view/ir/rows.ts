@@ -20,11 +20,17 @@ export interface Filter {
   kept: Set<number>;
 }
 
+export const LABEL = /^("[^"]*"|[-\w$.]+):/;
+export const INDENTED = /^\s+\S/;
 const BOOKKEEPING = /^(!|attributes #|source_filename|; (Function Attrs|ModuleID)|\s+#dbg_|\s.*@llvm\.dbg\.)/;
 const DIFF_MILLISECONDS = 1500;
 
 export function isNoise(stage: Stage, row: number): boolean {
-  return !!stage.notes.get(row)?.noise || BOOKKEEPING.test(stage.lines[row]);
+  if (!LABEL.test(stage.lines[row])) return !!stage.notes.get(row)?.noise || BOOKKEEPING.test(stage.lines[row]);
+  // A block's label goes with its instructions.
+  let next = row + 1;
+  for (; INDENTED.test(stage.lines[next] ?? ""); next++) if (!isNoise(stage, next)) return false;
+  return next > row + 1;
 }
 
 export function wholeModule(stage: Stage): Listing[] {

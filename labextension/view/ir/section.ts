@@ -104,10 +104,11 @@ export class IrView {
     const { report, selection } = this.context.inspection;
     let listings = this.options.module ? wholeModule(stage) : listingsOf(report, stage, selection.shown);
     const selected = stage === this.stage && selection.row !== null ? [selection.row] : [];
-    if (!listings.length || selected.some((row) => !listings.some(({ start, end }) => start <= row && row < end))) {
+    const isOutside = selected.some((row) => !listings.some(({ start, end }) => start <= row && row < end));
+    if (isOutside || !selection.shown || !stage.listings.length) {
       listings = wholeModule(stage);
-      if (selection.shown)
-        remarks.push(`${selection.shown} has no listing of its own here, so this is the whole module.`);
+    } else if (!listings.length) {
+      remarks.push(`${selection.shown} has no code in this stage. “Module” shows all that there is.`);
     } else if (!this.options.module && listings[0].function !== selection.shown) {
       remarks.push(`${selection.shown} was inlined into ${listings[0].function}.`);
     }
@@ -127,7 +128,7 @@ export class IrView {
 
     const remarks = [stage.problem];
     const { rows: plain, hidden } = this.rowsOf(stage, stage.problem ? [] : remarks);
-    if (!toggles.slice.hidden) remarks.push("↓ feeds the failing instruction; ↳ uses it.");
+    if (plain.some((row) => row.note?.slice)) remarks.push("↓ feeds the failing instruction; ↳ uses it.");
     const previous = options.diff ? report.stage(previousKey) : undefined;
     const compared = previous && diffRows(this.rowsOf(previous, []).rows, plain);
     if (previous) {
@@ -186,7 +187,9 @@ export class IrView {
     return h(
       "div",
       {
-        class: [note?.span && tintOf(note.span.line), note?.noise && "ad-outside"].filter(Boolean).join(" "),
+        class: [note?.span && !this.options.diff && tintOf(note.span.line), note?.noise && "ad-outside"]
+          .filter(Boolean)
+          .join(" "),
         title: failure?.message ?? (about.filter(Boolean).join(" · ") || null),
         "data-severity": failure?.severity,
         "data-activity": activity && (activity.active ? "active" : "constant"),

@@ -1,4 +1,4 @@
-import { real } from "../format";
+import { real, shapeText } from "../format";
 import { longest } from "../parts/code-list";
 import { type Child, h, svg } from "../parts/dom";
 import type { Check, Preview } from "../report/schema";
@@ -35,7 +35,7 @@ function indexes(position: number, block: number, size: number): string {
 
 export function gradientPlot(preview: Preview): HTMLElement {
   const isCoarse = preview.block.some((size) => size > 1);
-  const caption = `∂/∂${preview.name}, ${preview.shape.join(" × ")}${isCoarse ? ", each block's extreme" : ""}`;
+  const caption = `∂/∂${preview.name}, ${shapeText(preview.shape)}${isCoarse ? ", each block's extreme" : ""}`;
   const isVector = preview.cells.length === 1 || preview.cells[0].length === 1;
   return isVector ? bars(preview, caption) : heatMap(preview, caption);
 }
@@ -51,7 +51,12 @@ function bars({ cells, block, shape }: Preview, caption: string): HTMLElement {
   const marks = values.map((value, index) => {
     const isFinite = Number.isFinite(value);
     const [from, to] = isFinite ? [y(Math.max(value, 0)), y(Math.min(value, 0))] : [top, bottom];
-    const box = { x: LEFT + (index + 0.1) * step, width: Math.max(step * 0.8, 1), y: from, height: to - from || 0.5 };
+    const box = {
+      x: LEFT + (index + 0.1) * step,
+      width: Math.max(step * 0.8, 1),
+      y: from,
+      height: Math.max(to - from, 0.5),
+    };
     const title = svg("title", {}, `[${indexes(index, Math.max(...block), size)}] ${real(value, 4)}`);
     const bar = svg("rect", { ...box, class: isFinite ? "ad-column" : "ad-nonfinite" }, title);
     return svg("g", {}, bar, !isFinite && cross(box.x + box.width / 2, (top + bottom) / 2, 3));

@@ -55,7 +55,7 @@ export class CodeList<Row> {
     onResize(this.element, () => this.reveal(this.pending), until);
   }
 
-  /** `width` is the longest row's, in characters. */
+  /** `width` is the longest row's, in characters. Nothing is drawn until `seek` or `rewind` says where. */
   setRows(rows: Row[], width: number): void {
     this.rows = rows;
     this.cursor = -1;
@@ -63,7 +63,6 @@ export class CodeList<Row> {
     this.sheet.replaceChildren();
     this.sheet.style.height = `${rows.length * ROW_HEIGHT}px`;
     this.sheet.style.width = `${width}ch`;
-    this.fill();
   }
 
   /** Puts the cursor on the first row that passes one of the tests, tried in order, and scrolls to it. */

@@ -19,8 +19,9 @@ export function prose(text: string): HTMLElement {
   for (const line of text.split("\n").filter((each) => each.trim())) {
     const last = body.lastElementChild;
     if (INDENT.test(line)) {
-      if (last?.tagName === "PRE") last.append("\n", line.slice(4));
-      else body.append(h("pre", {}, line.slice(4)));
+      const holder = last?.matches("ol, ul") ? last.lastElementChild! : body;
+      if (holder.lastChild instanceof HTMLPreElement) holder.lastChild.append("\n", line.slice(4));
+      else holder.append(h("pre", {}, line.slice(4)));
     } else if (ITEM.test(line)) {
       const tag = line.startsWith("-") ? "ul" : "ol";
       const list = last?.localName === tag ? last : body.appendChild(h(tag, { start: parseInt(line) || null }));

@@ -34,6 +34,10 @@ export class Report {
     return this.stage(this.mainKey);
   }
 
+  isOpen(key: string): boolean {
+    return this.openedStages.has(key);
+  }
+
   stage(key: string | undefined): Stage | undefined {
     const stored = this.summary.stages.find((stage) => stage.key === key);
     if (stored && !this.openedStages.has(stored.key)) {

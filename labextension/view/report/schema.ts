@@ -77,10 +77,11 @@ export const summarySchema = v.object({
   stages: list(v.object({ key: v.string(), title: v.string(), content: v.string() })),
 });
 
-const column = v.union([
-  v.object({ deltas: v.array(v.nullable(v.number())) }),
-  v.object({ values: v.array(v.unknown()), indexes: v.array(v.number()) }),
-]);
+/** Checked in one plain loop, because a column may have 100,000 entries. */
+const integers = v.custom<(number | null)[]>(
+  (input) => Array.isArray(input) && input.every((entry) => entry === null || Number.isInteger(entry)),
+);
+const column = v.union([v.object({ deltas: integers }), v.object({ values: v.array(v.unknown()), indexes: integers })]);
 const table = v.object({ length: count, columns: v.record(v.string(), column) });
 
 const variable = v.object({

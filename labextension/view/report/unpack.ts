@@ -61,7 +61,7 @@ export class Columns {
     const column = this.table.columns[name];
     if (!column || !("values" in column)) return new Array(this.length).fill(null);
     const values = column.values.map((value) => checked(schema, value));
-    return column.indexes.map((index) => values[index] ?? null);
+    return column.indexes.map((index) => values[index ?? -1] ?? null);
   }
 }
 

@@ -100,7 +100,7 @@ export class SourceView {
   private seek(): void {
     const { inspection, host } = this.context;
     const place = this.place;
-    this.list.seek((row) => sameSpan(row.span, place));
+    if (!this.list.seek((row) => sameSpan(row.span, place))) this.list.rewind();
     this.goToCell.hidden = !place || !host.editor?.has(inspection.report.detail.locate(place));
   }
 
