@@ -1,5 +1,6 @@
 """The types of the Python objects that compiled code refers to."""
 
+import enum
 import functools
 import inspect
 import random
@@ -110,7 +111,7 @@ def is_random(value: Any) -> bool:
 
 
 def is_callable_object(value: Any) -> bool:
-    call = inspect.getattr_static(type(value), "__call__", None)
+    call = next((vars(cls)["__call__"] for cls in type(value).__mro__ if "__call__" in vars(cls)), None)
     is_python = isinstance(call, FunctionType) and _is_compilable(call) and not is_library(call)
     return is_python and not isinstance(value, type)
 
@@ -136,6 +137,10 @@ def type_of(context: Any, value: Any) -> types.Type | None:
         if isinstance(value, list):
             return NumberList(dtype, 1, readonly=True)
         return types.Array(dtype, array.ndim, "C", readonly=True) if array.ndim else dtype
+    if isinstance(value, enum.Enum | enum.EnumType):
+        return types.literal(int(value)) if isinstance(value, int) else Static(value)
+    if isinstance(value, range):
+        return types.range_state64_type
     if isinstance(value, tuple | list):
         cls = type(value) if hasattr(value, "_fields") else None
         return tuple_of(map(context.constant_type, value), cls)

@@ -21,7 +21,15 @@ from .target import compiling, target
 from .value_types import Callee, members_of
 
 # These register what they define.
-for _module in ("lowering.arrays", "lowering.objects", "lowering.scalars", "lowering.sequences", "numpy_library"):
+for _module in (
+    "lowering.arrays",
+    "lowering.objects",
+    "lowering.calls",
+    "lowering.iterables",
+    "lowering.scalars",
+    "lowering.sequences",
+    "numpy_library",
+):
     importlib.import_module(f".{_module}", __package__)
 
 

@@ -89,7 +89,7 @@ class _Operation:
         source = definition(self._typed.func_ir, variable)
         if isinstance(source, ir.Expr) and source.op == "getattr":
             return f"{self._name(source.value)}.{source.attr}"
-        return str(getattr(source, "name", ""))
+        return str(source.name) if isinstance(source, ir.Global | ir.FreeVar) else ""
 
     def refusal(self) -> Refusal:
         message, help = self._words()
@@ -98,7 +98,8 @@ class _Operation:
 
     def _misuse(self) -> tuple[tuple[str, str], ...]:
         """How a variable is unpacked or indexed, against what it holds."""
-        op, expr = operation(self._statement), getattr(self._statement, "value", None)
+        op = operation(self._statement)
+        expr: Any = getattr(self._statement, "value", None)
         if op not in ("exhaust_iter", "static_getitem", "getitem") or expr.value.is_temp:
             return ()
         if op == "exhaust_iter":
@@ -143,6 +144,8 @@ class _Operation:
     def _call(self, call: ir.Expr) -> tuple[str, str]:
         name, callee = self._name(call.func), self._type(call.func)
         operands = [self._type(argument) for argument in call.args]
+        if call.func.name.startswith("$made") and name == "$spread":
+            name, callee, operands = self._name(call.args[0]), operands[0], operands[2:]
         if name == "bool" and call.func.name.startswith("$bool"):
             return (
                 f"{with_article(operands[0]).capitalize()} cannot be used as a condition.",

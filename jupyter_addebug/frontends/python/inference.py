@@ -8,8 +8,9 @@ from numba.core import errors, ir, ir_utils, typeinfer, types
 
 from .faults import Pending, Refusal
 from .natives import find_native
-from .tidying import operation, used_variables
+from .tidying import definition, operation, used_variables
 from .unrolling import MixedLoop
+from .value_types import accumulator_of
 
 # Types only widen, so a function that needs more rounds than this is building an ever larger type.
 _MOST_ROUNDS = 50
@@ -40,6 +41,9 @@ class _Inferer(typeinfer.TypeInferer):
 
     def add_type(self, var: str, tp: types.Type, loc: ir.Loc, unless_locked: bool = False) -> None:
         known = self.typevars[var]
+        if known.type is not None and (wider := accumulator_of(known.type, tp)) and self._is_summed(var):
+            known.type = wider
+            return
         if known.type not in (None, tp) and not known.locked and self.context.unify_pairs(known.type, tp) is None:
             sources = self.func_ir._definitions[var]
             if len(sources) == 1 and getattr(sources[0], "op", None) != "phi":
@@ -48,6 +52,26 @@ class _Inferer(typeinfer.TypeInferer):
             elif known.type is not types._undef_var:
                 raise Conflict(var, [(known.type, known.define_loc), (tp, loc)])
         super().add_type(var, tp, loc, unless_locked)
+
+    def _is_summed(self, name: str) -> bool:
+        """Whether a merged variable is ever assigned from arithmetic on its own earlier value."""
+        if getattr(self.func_ir._definitions[name][0], "op", None) != "phi" or name.startswith("$"):
+            return False
+        versions = {other for other in self.func_ir._definitions if other.partition(".")[0] == name.partition(".")[0]}
+        sources = (definition(self.func_ir, version) for version in versions)
+        sums = (source for source in sources if getattr(source, "op", None) in ("binop", "inplace_binop"))
+        return any(source.lhs.name in versions or source.rhs.name in versions for source in sums)
+
+    def _store_in_list(self, statement: Any, otherwise: Callable[[Any], None]) -> None:
+        """Numba would cut a float down to fit a list that started with integers."""
+        items, item = self.typevars[statement.target.name].type, self.typevars[statement.value.name].type
+        if isinstance(items, types.List) and isinstance(items.dtype, types.Number | types.Boolean):
+            item = item.dtype if isinstance(item, types.List) else item
+            wider = self.context.unify_pairs(items.dtype, item)
+            if wider not in (None, items.dtype):
+                self.add_type(statement.target.name, types.List(wider), statement.loc)
+                self.propagate_refined_type(statement.target.name, types.List(wider))
+        otherwise(self)
 
     def copy_type(self, src_var: str, dest_var: str, loc: ir.Loc) -> None:
         if (source := self.typevars[src_var].type) is not None:
@@ -79,6 +103,8 @@ class _Inferer(typeinfer.TypeInferer):
         except Exception as error:
             return [_raising(error)]
         steps = list(self.constraints.constraints[before:])
+        if isinstance(statement, ir.SetItem | ir.StaticSetItem):
+            return [lambda _: self._store_in_list(statement, steps[0])]
         return [lambda _: self._loop(statement, steps[0])] if operation(statement) in ("getiter", "iternext") else steps
 
     def _loop(self, statement: ir.Assign, otherwise: Callable[[Any], None]) -> None:

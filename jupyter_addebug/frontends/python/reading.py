@@ -1,6 +1,5 @@
 """Bytecode to untyped Numba IR in SSA form."""
 
-import dis
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -17,25 +16,13 @@ from numba.core import (
     untyped_passes,
 )
 
-from . import closures, guards, tidying, unrolling
+from . import closures, guards, spreading, tidying, unrolling
 from .faults import Refusal
+from .patching import UnreadableCode, readable
+from .watches import Watches
 
 # Numba puts one instruction of its own ahead of the bytecode.
 _NUMBA_PREFIX_BYTES = 2
-_REFUSED_OPCODES = {
-    "UNPACK_EX": ("unpacking with `*`", "Use slices, as in `first, rest = x[0], x[1:]`."),
-    "PUSH_EXC_INFO": ("`try`", "Test for the condition with `if`, or catch the exception outside the function."),
-    "IMPORT_NAME": ("an `import` inside a function", "Move the import to the top of the cell or file."),
-    "STORE_GLOBAL": ("assigning to a global variable", "Return the value, or write it to an array argument."),
-    "LOAD_BUILD_CLASS": ("a class defined inside a function", "Define the class outside the function."),
-}
-
-
-class UnreadableCode(Exception):
-    """The constructs of a function that cannot be compiled, each with its line."""
-
-    def __init__(self, *refusals: tuple[int, Refusal]) -> None:
-        self.refusals = refusals
 
 
 class _Interpreter(interpreter.Interpreter):
@@ -64,21 +51,26 @@ class _Interpreter(interpreter.Interpreter):
         name = self.func_id.code._varname_from_oparg(inst.arg)
         self.store(self.current_scope.get_or_define(name, self.loc), res)
 
+    def op_CALL_FUNCTION_EX(self, inst: Any, func: str, vararg: str, varkwarg: str | None, res: str) -> None:
+        if varkwarg is None or getattr(self.definitions[varkwarg][0], "op", "") != "build_tuple":
+            return super().op_CALL_FUNCTION_EX(inst, func, vararg, varkwarg, res)
+        call = ir.Expr.call(self.get(func), [], [], self.loc, vararg=self.get(vararg))
+        call._kws["dicts"] = self.get(varkwarg)
+        self.store(call, res)
+
     def op_LOAD_CLOSURE(self, inst: Any, res: str) -> None:
         self.store(ir.Const(None, self.loc), res)
 
 
 def read_user_function(
-    function: FunctionType, inner: closures.InnerFunction | None, unrolled: list[tuple[int, int]]
+    function: FunctionType, inner: closures.InnerFunction | None, unrolled: list[tuple[int, int]], watches: Watches
 ) -> ir.FunctionIR:
     """An `inner` function takes the variables that it captures as its first arguments.
 
     `unrolled` has the header and the number of turns of each loop to write out.
     """
-    code = function.__code__
-    _refuse_unreadable(code)
     # A copy has no `__wrapped__`, which would give Numba another function's signature.
-    plain = FunctionType(_without_format_specs(code), function.__globals__, closure=function.__closure__)
+    plain = FunctionType(readable(function.__code__, watches), function.__globals__, closure=function.__closure__)
     func_id = bytecode.FunctionIdentity.from_function(plain)
     func_ir = _Interpreter(func_id, inner is not None).interpret(bytecode.ByteCode(func_id))
     if blocks := tidying.drop_settings_blocks(func_ir):
@@ -89,6 +81,7 @@ def read_user_function(
     tidying.collect_yields(func_ir)
     guards.move_loop_keywords(func_ir)
     tidying.drop_messages(func_ir)
+    spreading.rewrite_calls(func_ir)
     tidying.freeze_literals(func_ir)
     closures.convert(func_ir)
     if inner:
@@ -149,44 +142,3 @@ def _to_ssa(func_ir: ir.FunctionIR) -> ir.FunctionIR:
     func_ir = ssa.reconstruct_ssa(func_ir)
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
     return func_ir
-
-
-def _refuse_unreadable(code: CodeType) -> None:
-    found: dict[str, tuple[int, Refusal]] = {}
-    line = code.co_firstlineno
-    instructions = list(dis.get_instructions(code))
-    for index, instruction in enumerate(instructions):
-        line = (instruction.positions and instruction.positions.lineno) or line
-        what, help = _REFUSED_OPCODES.get(instruction.opname, ("", ""))
-        at = line
-        if instruction.opname == "STORE_DEREF" and instruction.argval in code.co_freevars:
-            what, help = f"assigning to the nonlocal `{instruction.argval}`", "Return the new value instead."
-        elif instruction.opname == "PUSH_EXC_INFO":
-            if instructions[index + 1].opname == "WITH_EXCEPT_START":
-                continue
-            at = _first_guarded_line(code, instructions) or line
-        elif instruction.opname == "YIELD_VALUE" and code.co_name != "<genexpr>":
-            what, help = "`yield`", "Collect the values in a list and return it."
-        if what:
-            found.setdefault(what, (at, Refusal(f"{what[0].upper()}{what[1:]} cannot be compiled.", help)))
-    if found:
-        raise UnreadableCode(*found.values())
-
-
-def _first_guarded_line(code: CodeType, instructions: list[dis.Instruction]) -> int | None:
-    start = min(entry.start for entry in dis.Bytecode(code).exception_entries)  # type: ignore[attr-defined]
-    before = [instruction for instruction in instructions if instruction.offset < start][-1]
-    return before.positions.lineno if before.positions else None
-
-
-def _without_format_specs(code: CodeType) -> CodeType:
-    """Numba rejects `f"{x:.3f}"` outright, though such strings only feed prints and errors, which are dropped."""
-    patched = bytearray(code.co_code)
-    for instruction in dis.get_instructions(code):
-        if instruction.opname == "FORMAT_VALUE" and instruction.arg:
-            replacement = "POP_TOP" if instruction.arg & 0x04 else "FORMAT_VALUE"
-        else:
-            replacement = {"FORMAT_WITH_SPEC": "POP_TOP", "CONVERT_VALUE": "NOP"}.get(instruction.opname, "")
-        if replacement:
-            patched[instruction.offset : instruction.offset + 2] = dis.opmap[replacement], 0
-    return code if patched == code.co_code else code.replace(co_code=bytes(patched))

@@ -17,6 +17,7 @@ from . import guards, inference, reading
 from .closures import InnerFunction
 from .explaining import explain, reason
 from .faults import Faults, Pending, Refusal, called_from, distinct, span_of
+from .patching import UnreadableCode
 from .tidying import assignments
 from .unrolling import MixedLoop, header_of
 from .value_types import Fields, tuple_of, widened
@@ -176,8 +177,8 @@ class PythonRoutine(Routine):
             contexts = self.target.typing_context, self.target.target_context
             return reading.read_library_function(self.py_func, arguments, contexts, self.target.flags)
         try:
-            func_ir = reading.read_user_function(self.py_func, self.inner, unrolled)
-        except reading.UnreadableCode as unreadable:
+            func_ir = reading.read_user_function(self.py_func, self.inner, unrolled, self.watches)
+        except UnreadableCode as unreadable:
             raise Faults(*(self._at(line, refusal) for line, refusal in unreadable.refusals)) from None
         except Exception as error:
             line = getattr(getattr(error, "loc", None), "line", None) or self.span.line

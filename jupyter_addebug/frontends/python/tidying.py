@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.core import analysis, ir, ir_utils
 
-_MESSAGE_FUNCTIONS = (print, warnings.warn, warnings.simplefilter, logging.debug, logging.info, logging.warning)
+_MESSAGE_FUNCTIONS = (print, warnings.warn, warnings.simplefilter)
 # Stands for a part of an error message that is only known at run time.
 _UNKNOWN_TEXT = "…"
 
@@ -110,7 +110,7 @@ def freeze_literals(func_ir: ir.FunctionIR) -> None:
 
     def as_tuple(variable: ir.Var) -> None:
         source = definition(func_ir, variable)
-        is_literal = getattr(source, "op", "") in ("build_list", "build_tuple") and source.items
+        is_literal = getattr(source, "op", "") in ("build_list", "build_tuple", "build_set") and source.items
         if is_literal and variable.is_temp and uses[variable.name] == 1:
             source.op = "build_tuple"
             for item in source.items:
@@ -119,9 +119,12 @@ def freeze_literals(func_ir: ir.FunctionIR) -> None:
     for block in func_ir.blocks.values():
         body: list[ir.Stmt] = []
         for statement in block.body:
-            expr, loc, items = getattr(statement, "value", None), statement.loc, None
+            expr: Any = getattr(statement, "value", None)
+            loc, items = statement.loc, None
             if operation(statement) == "build_map":
                 items = [(known_value(func_ir, key), value) for key, value in expr.items]
+            elif operation(statement) == "binop" and expr.fn is operator.contains:
+                as_tuple(expr.lhs)
             elif operation(statement) == "call":
                 function = known_value(func_ir, expr.func)
                 items = list(expr.kws) if function is dict and not expr.args and not expr.vararg else None
@@ -139,7 +142,11 @@ def _takes_any_sequence(function: Any, source: Any) -> bool:
     if function is None:
         return getattr(source, "op", "") == "getattr" and source.attr in ("reshape", "transpose")
     is_numerical = str(getattr(function, "__module__", "")).partition(".")[0] in ("numpy", "scipy")
-    return is_numerical or isinstance(function, np.ufunc) or any(function is f for f in (sum, min, max))
+    return (
+        is_numerical
+        or isinstance(function, np.ufunc)
+        or any(function is f for f in (sum, min, max, enumerate, zip, reversed, any, all))
+    )
 
 
 def drop_messages(func_ir: ir.FunctionIR) -> None:
@@ -150,7 +157,10 @@ def drop_messages(func_ir: ir.FunctionIR) -> None:
         for index, statement in enumerate(block.body):
             if operation(statement) == "call":
                 function = known_value(func_ir, statement.value.func)
-                if any(function is candidate for candidate in _MESSAGE_FUNCTIONS):
+                if _is_progress_bar(function) and statement.value.args:
+                    orphans += used_variables(statement)
+                    statement.value = statement.value.args[0]
+                elif any(function is candidate for candidate in _MESSAGE_FUNCTIONS) or _is_logging(func_ir, statement):
                     orphans += used_variables(statement)
                     statement.value = ir.Const(None, statement.loc)
             elif isinstance(statement, ir.Raise) and statement.exception is not None:
@@ -158,6 +168,18 @@ def drop_messages(func_ir: ir.FunctionIR) -> None:
     _shorten_failing_paths(func_ir)
     if orphans:
         _remove_unused(func_ir, orphans)
+
+
+def _is_progress_bar(function: Any) -> bool:
+    return isinstance(function, type) and any(cls.__name__ == "tqdm" for cls in function.__mro__)
+
+
+def _is_logging(func_ir: ir.FunctionIR, statement: ir.Assign) -> bool:
+    method = definition(func_ir, statement.value.func)
+    if getattr(method, "op", "") != "getattr" or method.attr not in ("debug", "info", "warning", "error"):
+        return False
+    logger = known_value(func_ir, method.value)
+    return logger is logging or isinstance(logger, logging.Logger)
 
 
 def _shorten_failing_paths(func_ir: ir.FunctionIR) -> None:

@@ -8,6 +8,7 @@ from numba.core import types, typing
 from numba.core.cpu_options import InlineOptions
 from numba.core.datamodel import models, register_default
 from numba.core.typing.templates import AbstractTemplate, Signature
+from numba.np.ufunc.dufunc import DUFunc
 
 from . import constants, natives
 from .closures import InnerFunction
@@ -87,7 +88,7 @@ class TypingContext(typing.Context):
         return self.resolve_value_type(value) if literal is None else literal
 
     def resolve_value_type(self, val: Any) -> types.Type:
-        if constants.is_random(val):
+        if constants.is_random(val) or isinstance(val, DUFunc):
             return Static(val)
         if callable(val) and not isinstance(val, types.Type):
             known = self._lookup_global(val)

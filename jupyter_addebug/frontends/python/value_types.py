@@ -29,6 +29,29 @@ class NumberList(types.Array):
         super().__init__(dtype, ndim, "C", readonly, name=f"list({dtype}, {ndim}d, readonly={readonly})")
 
 
+class Accumulator(types.Array):
+    """A sum of arrays that was started as a number. Until then it has one element, which broadcasts as a number does."""
+
+    def __init__(self, dtype: types.Type, ndim: int) -> None:
+        super().__init__(dtype, ndim, "C", name=f"accumulator({dtype}, {ndim}d)")
+
+
+def accumulator_of(one: types.Type, other: types.Type) -> Accumulator | None:
+    arrays = [ty for ty in (one, other) if isinstance(ty, types.Array)]
+    numbers = [ty for ty in (one, other) if isinstance(ty, types.Integer | types.Float)]
+    if not arrays or not (numbers or any(isinstance(ty, Accumulator) for ty in arrays)) or len(arrays + numbers) < 2:
+        return None
+    first, last = arrays[0], arrays[-1]
+    fits = all(isinstance(ty, types.Integer) or isinstance(first.dtype, types.Float | types.Complex) for ty in numbers)
+    if (
+        fits
+        and (first.dtype, first.ndim) == (last.dtype, last.ndim)
+        and all(a.layout == "C" and a.mutable for a in arrays)
+    ):
+        return Accumulator(first.dtype, first.ndim)
+    return None
+
+
 class Compound(types.Type):
     """A fixed row of values."""
 
@@ -96,6 +119,7 @@ class _CompoundModel(models.StructModel):
 
 
 register_default(NumberList)(models.ArrayModel)
+register_default(Accumulator)(models.ArrayModel)
 register_default(Static)(models.OpaqueModel)
 register_default(Fields)(_CompoundModel)
 register_default(Callee)(_CompoundModel)

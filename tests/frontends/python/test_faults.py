@@ -45,7 +45,8 @@ def several_helpers(x):
 def number_then_array(x):
     force = 0.0
     for i in range(3):
-        force = force + x * x[i]  # type-conflict: np.zeros
+        if x[i] > 1:
+            force = x * x[i]  # type-conflict: np.zeros
     return np.sum(force)
 
 

@@ -21,6 +21,7 @@ from .views import View, fresh_array, is_numeric, is_numeric_array
 _NEGATIVE = Failure(ValueError, "negative dimensions are not allowed")
 _TOO_BIG = Failure(MemoryError, "this array is too big")
 _MISALIGNED = Failure(ValueError, "matrix product: the inner dimensions are {0} and {1}, and must be equal")
+_PYTHON_TYPES: dict[Any, Any] = {int: types.int64, float: types.float64, complex: types.complex128, bool: types.boolean}
 _MOST_ELEMENTS = 2.0**55
 
 
@@ -34,7 +35,11 @@ def filled(context: Any, builder: Builder, ty: types.Array, shape: list[ir.Value
 
 def _maker(fill: int | None, shape: types.Type, dtype: types.Type | None) -> Native | None:
     lengths = tuple(shape.types) if isinstance(shape, types.BaseTuple) else (shape,)
-    element = types.float64 if dtype is None else getattr(dtype, "dtype", None)
+    element = (
+        types.float64
+        if dtype is None
+        else getattr(dtype, "dtype", None) or _PYTHON_TYPES.get(getattr(dtype, "typing_key", None))
+    )
     if not all(isinstance(length, types.Integer) for length in lengths) or not is_numeric(element):
         return None
     result = fresh_array(element, len(lengths))
@@ -178,5 +183,5 @@ def _inner_product(a: View, b: View, dtype: types.Type) -> ir.Value:
     total = builder.variable(ir.DoubleType(), "dot", ir.DoubleType()(0.0))
     with builder.loops(a.shape, "dot") as index:
         x, y = (context.cast(builder, v.load(v.address(index)), v.type.dtype, types.float64) for v in (a, b))
-        builder.store(builder.fadd(builder.load(total), builder.fmul(x, y), "dot"), total)
+        builder.store(builder.fadd(builder.load(total), builder.fmul(x, y), "dot", flags=["reassoc"]), total)
     return context.cast(builder, builder.load(total), types.float64, dtype)

@@ -14,7 +14,7 @@ from .. import constants, natives
 from ..faults import Refusal
 from ..routines import PythonRoutine, Specialisation, packed_type
 from ..typing_context import Forwarded, LibraryFunction
-from ..value_types import Callee, Compound, Fields, NumberList, Static, members_of
+from ..value_types import Callee, Compound, Fields, Static, members_of, with_article
 from . import convention
 from .builder import I8, I64, POINTER, Builder
 from .memory import ListPayload, Memory
@@ -75,15 +75,27 @@ class TargetContext(cpu.CPUContext):
 
     def call(self, builder: Builder, function: Any, *arguments: Value) -> Value:
         """Calls any function that compiled code could."""
-        callee = self.typing_context.resolve_value_type(function)
+        ty = self.typing_context.resolve_value_type(function)
+        value = self.get_constant_generic(builder, ty, function) if isinstance(ty, Callee) else self.get_dummy_value()
+        return self.call_value(builder, (ty, value), arguments, {})
+
+    def call_value(
+        self, builder: Builder, function: Value, arguments: Sequence[Value], keywords: dict[str, Value]
+    ) -> Value:
+        callee = function[0]
         if isinstance(callee, Callee):
-            return self.call_callee(builder, (callee, self.get_constant_generic(builder, callee, function)), arguments)
-        signature = self.typing_context.resolve_function_type(callee, tuple(ty for ty, _ in arguments), {})
+            return self.call_callee(builder, function, arguments, keywords)
+        if isinstance(callee, Static):
+            operands = [function, self.pack(builder, keywords), *arguments]
+            found: Any = natives.find_native(Static, tuple(ty for ty, _ in operands))
+            return found.result, found.emit(self, builder, *(value for _, value in operands))
+        named = {name: ty for name, (ty, _) in keywords.items()}
+        signature = self.typing_context.resolve_function_type(callee, tuple(ty for ty, _ in arguments), named)
         if signature.pysig:
             values = fold_arguments(
                 signature.pysig,
                 arguments,
-                {},
+                keywords,
                 lambda index, _, item: self.cast(builder, item[1], item[0], signature.args[index]),
                 lambda index, _, default: self.get_constant_generic(builder, signature.args[index], default),
                 lambda index, _, items: self._star_arguments(builder, signature.args[index], items),
@@ -91,7 +103,8 @@ class TargetContext(cpu.CPUContext):
         else:
             pairs = zip(arguments, signature.args, strict=True)
             values = [self.cast(builder, value, ty, formal) for (ty, value), formal in pairs]
-        return signature.return_type, self.get_function(callee, signature)(builder, values)
+        receiver = [function[1]] if signature.recvr else []
+        return signature.return_type, self.get_function(callee, signature)(builder, [*receiver, *values])
 
     def _star_arguments(self, builder: Builder, formal: types.BaseTuple, items: Sequence[Value]) -> ir.Value:
         cast = [self.cast(builder, value, ty, member) for (ty, value), member in zip(items, formal, strict=True)]
@@ -143,8 +156,11 @@ class TargetContext(cpu.CPUContext):
         if fromty != toty and isinstance(fromty, Compound) and isinstance(toty, Compound):
             members = zip(builder.members(val), fromty.members, toty.members, strict=True)
             return builder.aggregate(self.get_value_type(toty), [self.cast(builder, *member) for member in members])
-        if isinstance(fromty, NumberList) and isinstance(toty, types.Array):
+        if isinstance(fromty, types.Array) and isinstance(toty, types.Array) and fromty.dtype == toty.dtype:
             return val
+        if isinstance(fromty, types.List) and isinstance(toty, types.List) and fromty.dtype != toty.dtype:
+            message = f"This is {with_article(fromty)}, but {with_article(toty.dtype)} is put in it."
+            raise Refusal(message, "Start the list with items of that type, such as `0.0` for `0`.", "type-conflict")
         return super().cast(builder, val, fromty, toty)
 
     def make_data_helper(self, builder: Builder, typ: types.Type, ref: Any = None) -> Any:
@@ -155,8 +171,10 @@ class TargetContext(cpu.CPUContext):
         return super().make_data_helper(builder, typ, ref)
 
     def get_constant_generic(self, builder: Builder, ty: types.Type, val: Any) -> ir.Value:
-        if isinstance(ty, Static):
+        if isinstance(ty, Static | types.Module):
             return self.get_dummy_value()
+        if isinstance(ty, types.Integer):
+            val = int(val)
         if is_numeric_array(ty):
             return self.make_constant_array(builder, ty, np.asarray(val))
         if isinstance(ty, Callee):
@@ -164,6 +182,8 @@ class TargetContext(cpu.CPUContext):
             val = [*leading, *keywords.values()]
         elif isinstance(ty, Fields):
             val = val.values()
+        elif isinstance(val, range):
+            return builder.aggregate(self.get_value_type(ty), [I64(val.start), I64(val.stop), I64(val.step)])
         elif isinstance(val, np.ndarray):
             val = val[()]
         if (members := members_of(ty)) is not None and builder is not None:

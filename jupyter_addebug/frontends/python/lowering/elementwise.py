@@ -13,7 +13,7 @@ from numba.np import ufunc_db
 from ...program import Failure
 from ..faults import Refusal
 from ..natives import Native, native
-from ..value_types import NumberList, with_article
+from ..value_types import Accumulator, NumberList, with_article
 from . import indexing
 from .builder import I64, POINTER, Builder, known_integer
 from .kernels import IN_PLACE, OPERATORS, element_type, kernel
@@ -236,12 +236,38 @@ def _check_storable(value: types.Type, target: types.Array, is_in_place: bool) -
         raise Refusal("This array comes from outside the function and cannot be written.", help)
 
 
+def _accumulate(function: Any, target: Accumulator, other: types.Type) -> Native:
+    """In place, unless the sum is still the number that it started as."""
+    plain = fresh_array(target.dtype, target.ndim)
+    first, later = _apply(function, plain, other), _apply_in_place(function, plain, other)
+    assert first and later
+
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        result = builder.variable(context.get_value_type(plain))
+        is_number = builder.icmp_signed("==", View.of(context, builder, plain, values[0]).size, I64(1))
+        with builder.if_else(is_number) as branches:
+            for branch, operation in zip(branches, (first, later), strict=True):
+                with branch:
+                    builder.store(operation.emit(context, builder, *values), result)
+        return builder.load(result)
+
+    if first.result != plain:
+        raise Refusal(
+            f"{with_article(first.result).capitalize()} is added to {with_article(plain)} in place.",
+            "Start the sum as `np.zeros(shape)`, with its final shape and dtype.",
+            "type-conflict",
+        )
+    return Native(plain, emit)
+
+
 def _apply_in_place(function: Any, target: types.Type, other: types.Type) -> Native | None:
     element = kernel(function, (target, other))
     if not element:
         return None
     if not isinstance(target, types.Array):
         return _apply(function, target, other)
+    if isinstance(target, Accumulator):
+        return _accumulate(function, target, other)
     _check_lists(function, (target, other))
     _check_storable(element.result, target, is_in_place=True)
 

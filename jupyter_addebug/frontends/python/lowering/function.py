@@ -20,6 +20,7 @@ from .labels import LineTable, block_names
 from .ownership import Ownership
 from .signs import non_negative_variables
 from .units import Unit, UnitModule
+from .widening import widen
 
 
 def lower_function(context: Any, form: Specialisation) -> Unit:
@@ -140,6 +141,10 @@ class _Lowerer(lowering.Lower):
                 found = step.take() if value.op == "pair_first" else step.is_valid
                 pair = self.typeof(value.value.name)
                 return self._cast(found, pair.first_type if value.op == "pair_first" else types.boolean, ty)
+        elif isinstance(value, ir.Var):
+            source, held = self.operand(value)
+            if (wider := widen(self.context, self.builder, held, source, ty)) is not None:
+                return wider
         elif isinstance(value, ir.Const | ir.Global | ir.FreeVar) and not isinstance(ty, types.Dummy | types.Number):
             # The variable may be wider than this constant, as an optional value is.
             own_type, constant = self.context.constant(self.builder, value.value)
@@ -179,8 +184,7 @@ class _Lowerer(lowering.Lower):
             and natives.find_native(expr.fn, (*(t for t, _ in operands),))
         ):
             op = expr.fn
-        ty, value = self.context.call(self.builder, op, *operands)
-        return self._cast(value, ty, resty)
+        return self._result(*self.context.call(self.builder, op, *operands), resty)
 
     def lower_call(self, resty: types.Type, expr: ir.Expr) -> llvm.Value:
         callee = self.typeof(expr.func.name)
@@ -191,12 +195,15 @@ class _Lowerer(lowering.Lower):
             ty, value = self.operand(expr.vararg)
             arguments += zip(ty.types, self.builder.members(value), strict=True)
         keywords = {name: self.operand(variable) for name, variable in expr.kws}
-        if isinstance(callee, Callee):
-            ty, value = self.context.call_callee(self.builder, self.operand(expr.func), arguments, keywords)
-            return self._cast(value, ty, resty)
-        operands = [self.operand(expr.func), self.context.pack(self.builder, keywords), *arguments]
-        found: Any = natives.find_native(Static, tuple(ty for ty, _ in operands))
-        return self._cast(found.emit(self.context, self.builder, *(v for _, v in operands)), found.result, resty)
+        return self._result(*self.context.call_value(self.builder, self.operand(expr.func), arguments, keywords), resty)
+
+    def _result(self, ty: types.Type, value: llvm.Value, wanted: types.Type) -> llvm.Value:
+        """A value that nothing else refers to, as the type of the variable that takes it."""
+        wider = widen(self.context, self.builder, value, ty, wanted)
+        if wider is None:
+            return self._cast(value, ty, wanted)
+        self.decref(ty, value)
+        return wider
 
     def _slots_of(self, name: str) -> list[llvm.Value]:
         if name not in self._slots:

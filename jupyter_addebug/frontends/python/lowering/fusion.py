@@ -9,6 +9,7 @@ from numba.core import ir, types
 
 from ..natives import Native
 from ..tidying import operation, use_counts
+from ..value_types import Accumulator
 from . import indexing
 from .elementwise import Expression
 from .kernels import IN_PLACE, kernel
@@ -90,7 +91,8 @@ class _BlockFuser:
         operands = [expr.value] if op == "unary" else operands
         node = None
         if op == "inplace_binop" and is_numeric_array(self._type(expr.lhs)) and expr.fn in IN_PLACE:
-            if updated := self._node(IN_PLACE[expr.fn], [expr.lhs, expr.rhs], result.ndim, loc):
+            is_plain = not isinstance(self._type(expr.lhs), Accumulator)
+            if is_plain and (updated := self._node(IN_PLACE[expr.fn], [expr.lhs, expr.rhs], result.ndim, loc)):
                 statement.value = _fused("update", updated, [], loc)
         elif function in (np.sum, np.mean) and len(operands) == 1 and operands[0].name in self._open:
             summed = self._type(operands[0])

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import types
 
 from ..closures import InnerFunction
-from ..constants import is_callable_object, routines
+from ..constants import as_array, is_callable_object, routines
 from ..faults import Refusal
 from ..natives import Native, constant, native
 from ..routines import Routine
@@ -120,6 +120,8 @@ def _all_values(owner: Fields) -> Native:
 
 @native(operator.getitem)
 def _item(owner: types.Type, key: types.Type) -> Native | None:
+    if isinstance(owner, Static) and type(owner.value) is dict and isinstance(key, types.Integer):
+        return _table_item(owner.value, key)
     if not (isinstance(owner, Fields) and owner.cls is dict):
         return None
     if not isinstance(key, types.StringLiteral):
@@ -128,6 +130,27 @@ def _item(owner: types.Type, key: types.Type) -> Native | None:
         help = f"Its keys are {', '.join(map(repr, owner.keys))}."
         raise Refusal(f"This dict has no key {key.literal_value!r}.", help)
     return _member(owner, key.literal_value)
+
+
+def _table_item(table: dict[Any, Any], key: types.Integer) -> Native | None:
+    if getattr(key, "literal_value", None) in table and isinstance(key, types.IntegerLiteral):
+        return frozen(table[key.literal_value])
+    keys, values = as_array(list(table)), as_array(list(table.values()))
+    if keys is None or values is None:
+        return None
+
+    def emit(context: Any, builder: Builder, _: ir.Value, value: ir.Value) -> ir.Value:
+        columns = (context.constant(builder, column) for column in (keys, values))
+        return context.call(builder, _look_up, *columns, (key, value))[1]
+
+    return Native(frozen(values).result.dtype, emit)
+
+
+def _look_up(keys: Any, values: Any, key: int) -> Any:
+    for position in range(len(keys)):
+        if keys[position] == key:
+            return values[position]
+    raise KeyError("the dict has no such key")
 
 
 @native(operator.contains)

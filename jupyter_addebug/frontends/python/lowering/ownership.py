@@ -43,7 +43,10 @@ class Ownership:
     def _sources(self, value: Any) -> list[ir.Var] | None:
         """The variables that a value is a part of, or None if it may be new."""
         if isinstance(value, ir.Var):
-            return [value]
+            # A number or a list may be widened into a copy.
+            return (
+                [value] if self._is_fixed(value) and not isinstance(self._typemap[value.name], types.Number) else None
+            )
         if not isinstance(value, ir.Expr) or value.op in ("null", "undef"):
             return []
         if value.op == "call":

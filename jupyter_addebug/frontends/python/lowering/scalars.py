@@ -1,5 +1,7 @@
 """Arithmetic where Numba's differs from Python's, and tests that the types alone decide."""
 
+import enum
+import math
 import operator
 from typing import Any
 
@@ -11,12 +13,13 @@ from numba.np import numpy_support
 from ...program import Failure
 from ..natives import Native, constant, native
 from ..value_types import Callee, Fields, NumberList, Static
-from .builder import Builder
+from .builder import I64, Builder
 from .kernels import emit_power
 from .units import raise_if
 from .views import is_numeric
 
 _ZERO_DIVISION = Failure(ZeroDivisionError, "integer division or modulo by zero")
+_NOT_AN_INTEGER = Failure(ValueError, "cannot convert NaN, infinity or so large a float to an integer")
 _NEGATIVE_POWER = Failure(
     ValueError, "an integer was raised to the negative power {0}", help="Make the base a float, as in `2.0 ** n`."
 )
@@ -32,7 +35,7 @@ def _power(base: types.Type, exponent: types.Type) -> Native | None:
         return None
     is_negative = isinstance(exponent, types.IntegerLiteral) and exponent.literal_value < 0
     if isinstance(base, types.Integer) and isinstance(exponent, types.Integer) and not is_negative:
-        result = types.int64
+        result: types.Type = types.int64
     elif isinstance(base, types.Complex) or isinstance(exponent, types.Complex):
         result = types.complex128
     else:
@@ -67,6 +70,27 @@ def _register_division(function: Any, in_place: Any) -> None:
 _register_division(operator.floordiv, operator.ifloordiv)
 _register_division(operator.mod, operator.imod)
 
+
+def _register_conversion(function: Any, rounding: str | None) -> None:
+    @native(function)
+    def convert(number: types.Type) -> Native | None:
+        def emit(context: Any, builder: Builder, value: ir.Value) -> ir.Value:
+            # LLVM's conversion has no defined result out of range, and such an index would slip past its check.
+            fits = [
+                builder.fcmp_ordered(side, value, value.type(limit))
+                for side, limit in (("<", 2.0**63), (">", -(2.0**63)))
+            ]
+            raise_if(builder, builder.not_(builder.all_of(fits)), _NOT_AN_INTEGER)
+            if rounding:
+                value = builder.call_named(f"llvm.{rounding}.f{number.bitwidth}", value.type, [value])
+            return builder.fptosi(value, I64)
+
+        return Native(types.int64, emit) if isinstance(number, types.Float) else None
+
+
+for _conversion in ((int, None), (math.trunc, None), (math.floor, "floor"), (math.ceil, "ceil"), (round, "rint")):
+    _register_conversion(*_conversion)
+
 _UNKNOWN = object()
 
 
@@ -77,6 +101,8 @@ def _known(ty: types.Type) -> Any:
     if isinstance(ty, types.BaseTuple):
         items = tuple(map(_known, ty.types))
         return _UNKNOWN if any(item is _UNKNOWN for item in items) else items
+    if isinstance(ty, Static) and isinstance(ty.value, enum.Enum):
+        return ty.value
     return None if ty == types.none else _UNKNOWN
 
 
@@ -101,14 +127,16 @@ for _test in (
     _register_test(_test)
 
 
-def _is_none(left: types.Type, right: types.Type) -> bool | None:
+def _is_same(left: types.Type, right: types.Type) -> bool | None:
+    if isinstance(left, Static) and isinstance(right, Static):
+        return left.value is right.value
     if types.none not in (left, right) or any(isinstance(ty, types.Optional | types.Omitted) for ty in (left, right)):
         return None
     return left == right
 
 
-native(operator.is_)(lambda a, b: None if (same := _is_none(a, b)) is None else constant(same))
-native(operator.is_not)(lambda a, b: None if (same := _is_none(a, b)) is None else constant(not same))
+native(operator.is_)(lambda a, b: None if (same := _is_same(a, b)) is None else constant(same))
+native(operator.is_not)(lambda a, b: None if (same := _is_same(a, b)) is None else constant(not same))
 native(bool)(lambda value: Native(value, lambda c, builder, truth: truth) if value == types.boolean else None)
 native(callable)(lambda value: constant(isinstance(value, Callee | types.Function)))
 native(np.isscalar)(lambda value: constant(is_numeric(value) or isinstance(value, types.StringLiteral)))

@@ -7,7 +7,6 @@ from numba.core import types
 
 from ...program import Failure
 from ..guards import have_one_length, require
-from ..library_tools import overload
 from ..natives import Native, native
 from ..value_types import Fields, is_mixed, tuple_of
 from .builder import Builder
@@ -33,6 +32,8 @@ def _zip(*rows: types.Type) -> Native | None:
 
 @native(enumerate)
 def _enumerate(row: types.Type) -> Native | None:
+    if isinstance(row, types.StringLiteral):
+        return frozen(tuple(enumerate(row.literal_value)))
     if not is_mixed(row):
         return None
     numbers = frozen(tuple(range(len(row))))
@@ -45,6 +46,8 @@ def _iterator(source: types.Type) -> Native | None:
     """A loop over a mixed tuple is unrolled, so the tuple is its own iterator."""
     if isinstance(source, Fields) and source.cls is dict:
         return frozen(source.keys)
+    if isinstance(source, types.StringLiteral) and is_mixed((letters := frozen(tuple(source.literal_value))).result):
+        return letters
     if not is_mixed(source):
         return None
     return Native(source, lambda context, builder, value: compound(source, context, builder, builder.members(value)))
@@ -68,26 +71,3 @@ def _require(holds: types.Type, exception: types.ExceptionClass, message: types.
         return context.get_dummy_value()
 
     return Native(types.none, emit)
-
-
-@overload(reversed)
-def _reversed(sequence: types.Type) -> Any:
-    def backwards_range(sequence: Any) -> Any:
-        last = sequence.start + (len(sequence) - 1) * sequence.step
-        return range(last, sequence.start - sequence.step, -sequence.step)
-
-    if isinstance(sequence, types.RangeType):
-        return backwards_range
-    is_sliceable = isinstance(sequence, types.Array | types.List | types.BaseTuple)
-    return (lambda sequence: sequence[::-1]) if is_sliceable else None
-
-
-@overload(map)
-def _map(function: types.Type, items: types.Type) -> Any:
-    def mapped(function: Any, items: Any) -> Any:
-        results = []
-        for item in items:
-            results.append(function(item))
-        return results
-
-    return mapped
