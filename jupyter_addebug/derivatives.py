@@ -1,6 +1,6 @@
 """Compiled derivatives of one function, one for each kind of arguments that it is called with."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -122,4 +122,4 @@ def _shared(function: Callable[..., Any], settings: Settings) -> Differentiator:
 
 def differentiator(function: Callable[..., Any], settings: Settings) -> Differentiator:
     """So that `grad(f)(x)` in a loop compiles once."""
-    return _shared(function, settings) if type(function).__hash__ else Differentiator(function, settings)
+    return _shared(function, settings) if isinstance(function, Hashable) else Differentiator(function, settings)

@@ -23,7 +23,7 @@ class AutodiffError(Exception):
 
 
 @cache
-def _also(exception: type[BaseException]) -> type[AutodiffError]:
+def _also(exception: type) -> type[AutodiffError]:
     """So that `except IndexError` works round a gradient as it does round the function."""
     try:
         members = {"__init__": _start, "__str__": Exception.__str__, "__module__": __name__}
@@ -39,7 +39,7 @@ def _start(error: AutodiffError, report: Report) -> None:
 def autodiff_error(
     diagnostics: Sequence[Diagnostic],
     compilation: "Compilation | None" = None,
-    exception: type[BaseException] | None = None,
+    exception: type | None = None,
 ) -> AutodiffError:
     from .diagnose.describe import report_of
 

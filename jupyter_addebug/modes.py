@@ -137,7 +137,7 @@ def _matching(function: Function, given: Any, structure: Structure, like: Sequen
     for leaf, value in zip(leaves(given, structure), map(np.asarray, like), strict=True):
         array = np.zeros_like(value) if leaf is None else np.asarray(leaf)
         if array.shape != value.shape or array.dtype.kind not in ("biufc" if value.dtype.kind == "c" else "biuf"):
-            message = f"A {what} is {array.dtype} of shape {array.shape}, and its value is {value.dtype} of shape {value.shape}."
+            message = f"A {what} is {array.dtype} of shape {array.shape}, for {value.dtype} of shape {value.shape}."
             raise _wrong(function, message, f"Give each {what} the shape and type of the value that it belongs to.")
         if value.dtype.kind not in "fc" and array.any():
             message = f"An integer was given a {what} that is not zero, and only floats have derivatives."

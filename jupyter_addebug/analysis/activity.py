@@ -68,10 +68,10 @@ class Activity:
             node = pending.popleft()
             is_doubtful = node in doubtful or (isinstance(node, Slot) and node.holds_integers)
             for user in users.get(node, ()):
-                if is_doubtful and isinstance(user, Instruction) and is_integer_arithmetic(user):
-                    if user not in reinterpreted:
-                        self._plain_arithmetic.add(user)
-                        continue
+                is_arithmetic = is_doubtful and isinstance(user, Instruction) and is_integer_arithmetic(user)
+                if is_arithmetic and user not in reinterpreted:
+                    self._plain_arithmetic.add(user)
+                    continue
                 stays_doubtful = is_doubtful and not (isinstance(user, Value) and user.type.is_float)
                 if user not in varied or (user in doubtful and not stays_doubtful):
                     varied.setdefault(user, node)

@@ -31,7 +31,7 @@ class CallGraph:
         }
 
     def _scan(self, function: Function) -> list[Function]:
-        found = {}
+        found: dict[Function, None] = {}
         for instruction in function.instructions:
             if callee := defined_callee(instruction):
                 self.call_sites.setdefault(callee, []).append(instruction)

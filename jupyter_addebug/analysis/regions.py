@@ -37,8 +37,8 @@ def resolve(cell: Cell) -> Cell:
     region, offset = cell
     if region.merged_into:
         root, shift = region.merged_into
-        while root.merged_into:
-            root, shift = root.merged_into[0], shift + root.merged_into[1]
+        while onward := root.merged_into:
+            root, shift = onward[0], shift + onward[1]
         region.merged_into = root, shift
         region, offset = root, offset + shift
     return region, region.fold(offset)

@@ -107,7 +107,7 @@ class Compilation:
         return any(fault.severity == "error" for fault in self.faults)
 
     def options(self, probes: Probes | None = None) -> Options:
-        return Options(address_space().shadow_offset, self.strong_zero, probes or Probes())
+        return Options(address_space().shadow_offset, self.strong_zero, probes=probes or Probes())
 
     def derivative(self, probes: Probes | None = None, keeps_result: bool = True) -> Reversed:
         """In forward mode there are no records."""

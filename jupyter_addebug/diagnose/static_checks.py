@@ -55,7 +55,7 @@ class _Checker:
             elif isinstance(node, Slot):
                 yield from self._slot(node)
             elif node in firsts:
-                yield self._bit_fault(firsts[node])  # type: ignore[index]
+                yield self._bit_fault(firsts[node])
             elif isinstance(node, Instruction):
                 yield from self._instruction(node)
 

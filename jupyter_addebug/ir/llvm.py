@@ -18,9 +18,8 @@ _HIDDEN_DECLARATION = re.compile(r"^(?:; Function Attrs.*\n)?declare i1 @addebug
 _BRANCH = re.compile(r"^  br (?!.*!llvm\.loop).*[^\s]", re.M)
 # Only short loops of a constant length are to be unrolled. LLVM reads these hints on latches and ignores the rest.
 _LOOP_HINTS = "!900000000"
-_LOOP_HINT_NODES = f"""
-{_LOOP_HINTS} = distinct !{{{_LOOP_HINTS}, !{{!"llvm.loop.unroll.runtime.disable"}}, !{{!"llvm.loop.peeled.count", i32 99}}}}
-"""
+_NO_PARTIAL_UNROLLING = '!{!"llvm.loop.unroll.runtime.disable"}, !{!"llvm.loop.peeled.count", i32 99}'
+_LOOP_HINT_NODES = f"\n{_LOOP_HINTS} = distinct !{{{_LOOP_HINTS}, {_NO_PARTIAL_UNROLLING}}}\n"
 
 # Reassociation, loop-invariant code motion and speculation are absent on purpose: each can change a derivative.
 _TIDY = ("sroa", "instruction_combine", "simplify_cfg")

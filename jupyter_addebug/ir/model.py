@@ -8,10 +8,8 @@ from . import types
 from .types import Type
 
 TERMINATORS = frozenset(["ret", "br", "switch", "unreachable", "invoke", "resume", "indirectbr", "callbr"])
-CASTS = frozenset(
-    ["trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"]
-    + ["ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"]
-)  # fmt: skip
+_NUMBER_CASTS = frozenset(["trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"])
+CASTS = _NUMBER_CASTS | {"ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"}
 FLOAT_BINARY = frozenset(["fadd", "fsub", "fmul", "fdiv", "frem"])
 INTEGER_BINARY = frozenset(
     ["add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"]

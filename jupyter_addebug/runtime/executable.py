@@ -164,7 +164,7 @@ class Run:
                     words += (workspace.base + top, *leaf.shape)
                     top = _aligned(top + size + 1)
                 else:
-                    self._borrowed.append(np.require(leaf, port.dtype, "CA"))
+                    self._borrowed.append(np.require(leaf, port.dtype, ("C", "A")))
                     words += (self._borrowed[-1].__array_interface__["data"][0], *leaf.shape)
         executable.frame.pack_into(workspace.memory, _FRAME, *words)
         self._arguments_end = top
@@ -193,7 +193,7 @@ class Run:
             return workspace.view(offset + side, shape, port.dtype)
         address, *lengths = struct.unpack_from(f"{1 + port.ndim}Q", workspace.memory, _FRAME + port.offset)
         size = int(np.prod(lengths)) * port.dtype.itemsize
-        data = (ctypes.c_char * size).from_address(address + side) if size else bytearray()
+        data: Any = (ctypes.c_char * size).from_address(address + side) if size else bytearray()
         return np.ndarray(lengths, port.dtype, data)
 
     def read(self, ports: Sequence[Port], side: int = 0) -> list[Any]:

@@ -45,5 +45,6 @@ class VectorMaths:
     def declarations(self) -> str:
         """Marked as used, or LLVM would drop them before the vectoriser runs."""
         names = ", ".join(f"ptr @{name}" for name in self._declarations)
-        used = f'@llvm.compiler.used = appending global [{len(self._declarations)} x ptr] [{names}], section "llvm.metadata"\n'
+        table = f"[{len(self._declarations)} x ptr] [{names}]"
+        used = f'@llvm.compiler.used = appending global {table}, section "llvm.metadata"\n'
         return "".join(self._declarations.values()) + used if names else ""

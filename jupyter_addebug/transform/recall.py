@@ -85,7 +85,7 @@ class Recall:
         return loop if loop and not (isinstance(value, Instruction) and value.block in loop.blocks) else None
 
     def _is_own_counter(self, value: Value, block: Block) -> bool:
-        return value in self._loop_of_counter and self._flow.loop_of.get(block) is self._loop_of_counter[value]  # type: ignore[index]
+        return value in self._loop_of_counter and self._flow.loop_of.get(block) is self._loop_of_counter[value]
 
     def _produce(self, value: Value, block: Block, user: Instruction) -> Value:
         if loop := self._invariant_loop(value, block):

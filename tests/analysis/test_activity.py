@@ -94,7 +94,8 @@ def test_the_length_of_a_list_of_active_floats_is_a_plain_integer():
         (
             "type-conflict",
             "",
-            "%p = alloca double\n%s = fptrunc double %x to float\nstore float %s, ptr %p\n%r = call double @read(ptr %p)",
+            "%p = alloca double\n%s = fptrunc double %x to float\nstore float %s, ptr %p\n"
+            "%r = call double @read(ptr %p)",
         ),
     ],
 )

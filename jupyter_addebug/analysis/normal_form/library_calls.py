@@ -29,7 +29,7 @@ def raise_failure(builder: Builder, failure: int) -> None:
 
 
 def _calloc(builder: Builder, call: Instruction) -> Value:
-    size = builder.binary("mul", *call.arguments)
+    size = builder.binary("mul", call.arguments[0], call.arguments[1])
     block = allocate(builder, size, call.name)
     builder.zero_bytes(block, size)
     return block

@@ -5,6 +5,7 @@ Only an operation that we cannot take apart, such as a call to a foreign functio
 """
 
 import re
+from typing import Any
 
 from ...ir import types
 from ...ir.builder import Builder, type_suffix
@@ -154,7 +155,7 @@ class _Scalariser:
     def _access(self, instruction: Instruction) -> list[Value]:
         operands, name = instruction.operands, instruction.name
         leaves, is_read = list(self._leaves(operands[0])), instruction.opcode.startswith("extract")
-        path = instruction.detail if instruction.opcode.endswith("value") else [integer_of(operands[-1])]
+        path: Any = instruction.detail if instruction.opcode.endswith("value") else [integer_of(operands[-1])]
         if path[0] is None:
             return self._variable_lane(instruction, leaves)
         span = operands[0].type.leaf_range(path)
