@@ -8,6 +8,7 @@ from typing import Any
 
 from numba.core import ir, ir_utils
 
+from .comprehensions import take_sums
 from .tidying import assignments, definition, operation, temporary, used_variables
 
 
@@ -23,6 +24,7 @@ class InnerFunction:
         self.defaulted = () if are_constant else code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
         # The captured variable through which it calls itself.
         self.own_name: str | None = None
+        self.is_summed = False
 
 
 def convert(func_ir: ir.FunctionIR) -> None:
@@ -36,9 +38,11 @@ class _Converter:
     def __init__(self, func_ir: ir.FunctionIR, makers: list[ir.Assign]) -> None:
         self._func_ir = func_ir
         self._inner: dict[int, tuple[InnerFunction, list[Any]]] = {}
+        summed = take_sums(func_ir)
         for maker in makers:
             defaults = self._defaults(maker.value)
             inner = InnerFunction(maker.value.code, func_ir.func_id.func.__globals__, defaults)
+            inner.is_summed = id(maker.value) in summed
             self._inner[id(maker.value)] = inner, defaults if inner.defaulted else []
 
     def _defaults(self, maker: ir.Expr) -> list[Any]:

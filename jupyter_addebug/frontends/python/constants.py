@@ -1,10 +1,12 @@
 """The types of the Python objects that compiled code refers to."""
 
+import contextlib
 import enum
 import functools
 import inspect
 import random
 from collections import OrderedDict
+from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -38,6 +40,15 @@ class Routines:
         self._is_fresh.clear()
         while len(self._user) > _MOST_ROUTINES:
             self._user.popitem(last=False)
+
+    @contextlib.contextmanager
+    def salvaging(self) -> Iterator[None]:
+        """Routines made in here have stand-ins for their faults, so they are kept from the others."""
+        whole, self._user, Routine.is_salvaging = self._user, OrderedDict(), True
+        try:
+            yield
+        finally:
+            self._user, Routine.is_salvaging = whole, False
 
     def _holds(self, routine: Routine) -> bool:
         if routine not in self._is_fresh:

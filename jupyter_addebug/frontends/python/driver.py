@@ -1,8 +1,10 @@
 """The front end's stages, put together."""
 
+import contextlib
 import importlib
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,17 +22,10 @@ from .ruled import spread
 from .target import compiling, target
 from .value_types import Callee, members_of
 
-# These register what they define.
-for _module in (
-    "lowering.arrays",
-    "lowering.objects",
-    "lowering.calls",
-    "lowering.iterables",
-    "lowering.scalars",
-    "lowering.sequences",
-    "numpy_library",
-):
-    importlib.import_module(f".{_module}", __package__)
+# These register what they define. The general NumPy library comes last, so that the fast special cases go first.
+for _name in ("arrays", "calls", "iterables", "objects", "scalars", "sequences"):
+    importlib.import_module(f".lowering.{_name}", __package__)
+numpy_library = importlib.import_module(".numpy_library", __package__)
 
 
 def lower(
@@ -40,23 +35,36 @@ def lower(
     boundscheck: bool,
     ignore_rules: frozenset[str],
 ) -> Program:
+    numpy_library.register_imported()
+    options = directions, boundscheck, ignore_rules
     with compiling():
         routines.begin()
-        # The entry reads the function and its static arguments as any caller would.
-        caller = Routine("entry", inspect.Signature(), is_user=True)
-        Routine.typing_stack.append(Specialisation(caller, ()))
         try:
-            program, unit = _type_entry(function, arguments)
-            linker = Linker(target.target_context, program, directions, boundscheck, ignore_rules)
-            linker.link(unit)
+            return _compile(function, arguments, options)
         except Faults as faults:
-            raise DiagnosedError(*faults.diagnostics) from faults
-        except Refusal as refusal:
-            raise DiagnosedError(called_from(_frames_of(function), refusal.diagnostic)) from None
-        finally:
-            Routine.typing_stack.pop()
+            found = distinct(list(faults.diagnostics))
+        if all(fault.code in ("unsupported", "type-conflict") for fault in found):
+            with contextlib.suppress(Exception), routines.salvaging():
+                program = _compile(function, arguments, options)
+                # Whatever is changed next may be the fix.
+                return replace(program, diagnostics=found, is_stale=lambda: True)
+    raise DiagnosedError(*found)
+
+
+def _compile(function: Any, arguments: dict[str, Structure], options: tuple[Any, ...]) -> Program:
+    # The entry reads the function and its static arguments as any caller would.
+    caller = Routine("entry", inspect.Signature(), is_user=True)
+    Routine.typing_stack.append(Specialisation(caller, ()))
+    try:
+        program, unit = _type_entry(function, arguments)
+        linker = Linker(target.target_context, program, *options)
+        linker.link(unit)
+    except Refusal as refusal:
+        raise Faults(called_from(_frames_of(function), refusal.diagnostic)) from None
+    finally:
+        Routine.typing_stack.pop()
     if linker.faults:
-        raise DiagnosedError(*distinct(linker.faults))
+        raise Faults(*linker.faults)
     for routine in list(caller.reachable())[1:]:
         caller.watches.include(routine.watches)
     program.is_stale = caller.watches.changed

@@ -11,6 +11,7 @@ import llvmlite.binding as llvm
 from ...findings.diagnostic import Diagnostic
 from ...findings.spans import Frame
 from ..program import CustomRule, Direction, FunctionInfo, Program
+from . import comprehensions
 from .faults import Faults, Refusal, called_from
 from .foreign import ForeignRoutine
 from .lowering import expansions
@@ -22,7 +23,6 @@ from .symbols import LIBM_NAMES, is_reserved, outside_symbol
 
 _SYMBOL = re.compile(r'@"?((?:unit|array)\.\d+|numba_\w+)"?')
 _BOUNDS_BRANCH = re.compile(rf'br i1 %"{re.escape(BOUNDS_CHECK)}[.\d]*"')
-_COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<setcomp>", "<dictcomp>")
 
 # The custom rules that a call is inside, each with the derivative that it was expanded for.
 Levels = frozenset[tuple[RuledRoutine, int]]
@@ -101,7 +101,7 @@ class Linker:
 
     def _python(self, form: Specialisation, frames: tuple[Frame, ...], levels: Levels) -> None:
         routine: Any = form.routine
-        is_separate = routine.is_user and routine.name not in _COMPREHENSIONS
+        is_separate = routine.is_user and routine.name not in comprehensions.NAMES
         name = self._new_name((form, levels), routine.name if is_separate else f"library.{routine.name}")
         form.unit = form.unit or self._lower(form)
         if routine.is_user and routine.span.file not in self.program.sources:

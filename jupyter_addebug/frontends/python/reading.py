@@ -1,5 +1,6 @@
 """Bytecode to untyped Numba IR in SSA form."""
 
+from collections import Counter
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -16,7 +17,7 @@ from numba.core import (
     untyped_passes,
 )
 
-from . import closures, guards, spreading, tidying, unrolling
+from . import closures, comprehensions, guards, spreading, tidying, unrolling
 from .faults import Refusal
 from .patching import UnreadableCode, readable
 from .watches import Watches
@@ -27,6 +28,9 @@ _NUMBA_PREFIX_BYTES = 2
 
 class _Interpreter(interpreter.Interpreter):
     """Adds columns, and keeps captured variables as plain variables."""
+
+    loc: ir.Loc
+    arg_names: list[str]
 
     def __init__(self, func_id: Any, lifted: bool) -> None:
         super().__init__(func_id)
@@ -47,6 +51,12 @@ class _Interpreter(interpreter.Interpreter):
             self.loc = self.loc.with_lineno(line, column + 1)
         return super()._dispatch(inst, kws)
 
+    def op_MAKE_FUNCTION(self, inst: Any, **operands: Any) -> None:
+        if operands.get("kwdefaults"):
+            refusal = Refusal("A keyword-only default of an inner function cannot be compiled.", "Remove the `*`.")
+            raise UnreadableCode((self.loc.line, refusal))
+        super().op_MAKE_FUNCTION(inst, **operands)
+
     def op_LOAD_DEREF(self, inst: Any, res: str) -> None:
         name = self.func_id.code._varname_from_oparg(inst.arg)
         self.store(self.current_scope.get_or_define(name, self.loc), res)
@@ -57,6 +67,28 @@ class _Interpreter(interpreter.Interpreter):
         call = ir.Expr.call(self.get(func), [], [], self.loc, vararg=self.get(vararg))
         call._kws["dicts"] = self.get(varkwarg)
         self.store(call, res)
+
+    def _remove_unused_temporaries(self) -> None:
+        """Numba's own version renames a temporary that is still in use, as after `(y := ...)`."""
+        block, unused = self.current_block, self.assigner.unused_dests
+        kept = [
+            s for s in block.body if not (isinstance(s, ir.Assign) and s.target.is_temp and s.target.name in unused)
+        ]
+        uses = Counter(variable.name for statement in kept for variable in tidying.used_variables(statement))
+        block.body = []
+        for statement in kept:
+            source: Any = getattr(statement, "value", None)
+            last: Any = block.body[-1] if block.body else None
+            is_copy = isinstance(statement, ir.Assign) and isinstance(source, ir.Var) and source.is_temp
+            is_sole_use = (
+                is_copy and uses[source.name] == 1 and isinstance(last, ir.Assign) and last.target.name == source.name
+            )
+            if is_sole_use and not source.name.startswith("$phi"):
+                last.target = statement.target
+                self.definitions[last.target.name].remove(source)
+                self.definitions[last.target.name] += self.definitions.pop(source.name)
+            else:
+                block.body.append(statement)
 
     def op_LOAD_CLOSURE(self, inst: Any, res: str) -> None:
         self.store(ir.Const(None, self.loc), res)
@@ -78,7 +110,7 @@ def read_user_function(
         raise UnreadableCode(
             *((block.loc.line, Refusal("A `with` block cannot be compiled.", help)) for block in blocks)
         )
-    tidying.collect_yields(func_ir)
+    comprehensions.collect(func_ir, is_summed=bool(inner and inner.is_summed))
     guards.move_loop_keywords(func_ir)
     tidying.drop_messages(func_ir)
     spreading.rewrite_calls(func_ir)
@@ -133,6 +165,8 @@ def _state(func_ir: ir.FunctionIR) -> Any:
 
 
 def _refresh(func_ir: ir.FunctionIR) -> None:
+    # A variable is released after its last use, and a `del` would release it again.
+    ir_utils.remove_dels(func_ir.blocks)
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
     func_ir._reset_analysis_variables()
     postproc.PostProcessor(func_ir).run()

@@ -13,7 +13,7 @@ from typing import Any
 from numba.core import errors, ir, types, typing
 
 from ...findings.spans import Frame, Span
-from . import guards, inference, reading
+from . import guards, inference, reading, salvage
 from .closures import InnerFunction
 from .explaining import explain, reason
 from .faults import Faults, Pending, Refusal, called_from, distinct, span_of
@@ -32,7 +32,8 @@ class Specialisation:
     """A routine for one tuple of argument types."""
 
     def __init__(self, routine: "Routine", arguments: tuple[types.Type, ...], result: types.Type | None = None):
-        self.routine, self.arguments, self.result = routine, arguments, result
+        self.routine, self.arguments = routine, arguments
+        self.result: Any = result
         # The linker replaces this with a readable name.
         self.symbol = f"unit.{next(_symbol_numbers)}"
         self.typed: Any = None
@@ -57,6 +58,7 @@ class Routine:
 
     # Set by the target, which cannot be imported from here: it is made of routines.
     target: Any = None
+    is_salvaging = False
     # The forms being typed, outermost first.
     typing_stack: list[Specialisation] = []  # noqa: RUF012
 
@@ -204,6 +206,8 @@ class PythonRoutine(Routine):
             if mixed and self.is_user:
                 unrolled.append((header_of(func_ir, mixed[0].statement), mixed[0].count))
                 func_ir = self._read(form.arguments, unrolled)
+                continue
+            if self.is_user and Routine.is_salvaging and salvage.replace_failures(typed):
                 continue
             if not form.is_reentered or typed.result is None:
                 break

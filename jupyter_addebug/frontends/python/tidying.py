@@ -61,27 +61,6 @@ def temporary(block: ir.Block, body: list[ir.Stmt], value: Any, loc: ir.Loc) -> 
     return variable
 
 
-def collect_yields(func_ir: ir.FunctionIR) -> None:
-    """Makes a generator expression build a list."""
-    if not func_ir.is_generator:
-        return
-    func_ir.is_generator = func_ir.func_id.is_generator = False
-    first = func_ir.blocks[min(func_ir.blocks)]
-    items = first.scope.redefine("items", first.loc)
-    first.prepend(ir.Assign(ir.Expr.build_list([], first.loc), items, first.loc))
-    for block in func_ir.blocks.values():
-        body: list[ir.Stmt] = []
-        for statement in block.body:
-            loc = statement.loc
-            if isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Yield):
-                append = temporary(block, body, ir.Expr.getattr(items, "append", loc), loc)
-                statement.value = ir.Expr.call(append, [statement.value.value], (), loc)
-            elif operation(statement) == "cast":
-                statement.value = ir.Expr.cast(items, loc)
-            body.append(statement)
-        block.body = body
-
-
 def drop_settings_blocks(func_ir: ir.FunctionIR) -> list[ir.EnterWith]:
     """Unwraps each `with` block that only silences warnings, and returns the others."""
     others, orphans = [], set()

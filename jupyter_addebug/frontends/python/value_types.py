@@ -30,7 +30,7 @@ class NumberList(types.Array):
 
 
 class Accumulator(types.Array):
-    """A sum of arrays that was started as a number. Until then it has one element, which broadcasts as a number does."""
+    """A sum of arrays that was started as a number. Until then it has one element, which broadcasts."""
 
     def __init__(self, dtype: types.Type, ndim: int) -> None:
         super().__init__(dtype, ndim, "C", name=f"accumulator({dtype}, {ndim}d)")

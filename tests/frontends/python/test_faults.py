@@ -1,6 +1,7 @@
 """Code that cannot be compiled, or that raises, gets one short diagnostic at each line to blame."""
 
 import ctypes
+import ctypes.util
 import inspect
 import math
 import re
@@ -16,6 +17,8 @@ faulty = Programs()
 X = np.array([0.3, 0.8, 1.1])
 SCRATCH = np.zeros(3)
 RANDOM = np.random.default_rng(0)
+bessel = ctypes.CDLL(ctypes.util.find_library("m")).y1
+bessel.argtypes, bessel.restype = [ctypes.c_double], ctypes.c_double
 undeclared = ctypes.CDLL(None).abs
 
 
@@ -39,6 +42,27 @@ def several_helpers(x):
         return scipy.integrate.quad(math.sin, 0, v)[0]  # unsupported: scipy.integrate.quad
 
     return guarded(x[0]) + integrated(x[1]) + guarded(x[2])
+
+
+@faulty
+def faults_of_both_stages(x):
+    scale = float(open("scale.txt").read())  # noqa: SIM115  # unsupported: open
+    return scale * bessel(x[0]) + bessel(2.0)  # no-derivative: bessel
+
+
+@faulty
+def list_of_integers_changed_elsewhere(x):
+    def put(values):  # type-conflict: 0.0
+        values[0] = x[0]
+
+    counts = [0, 0]
+    put(counts)
+    return counts[0]
+
+
+@faulty
+def index_from_nan(x):
+    return x[int(np.sqrt(-x[0]))]  # exception: NaN
 
 
 @faulty

@@ -1,6 +1,9 @@
 """Programs of the kind that people write: each must give Python's value and the finite-difference gradient."""
 
+import enum
 import functools
+import itertools
+import logging
 import math
 from collections import namedtuple
 from dataclasses import dataclass
@@ -17,6 +20,11 @@ TABLE = np.array([0.5, 1.5, 2.5, 3.5])
 WEIGHTS = [1.0, 2, 3.0]
 SETTINGS = {"scale": 2.0, "steps": 3, "name": "euler", "table": TABLE}
 Point = namedtuple("Point", "x y")
+Scheme = enum.Enum("Scheme", "EXPLICIT IMPLICIT")
+SCHEME = Scheme.IMPLICIT
+MASS_BY_NUMBER, MASS_BY_NAME = {1: 1.0, 8: 16.0}, {"H": 1.0, "O": 16.0}
+EDGES = [(0, 1), (1, 3)]
+LOG = logging.getLogger(__name__)
 
 
 class Spring(NamedTuple):
@@ -99,8 +107,8 @@ def make_decay(rate):
 
 def logged(function):
     @functools.wraps(function)
-    def wrapper(*args):
-        return 2.0 * function(*args)
+    def wrapper(*args, **kwargs):
+        return 2.0 * function(*args, **kwargs)
 
     return wrapper
 
@@ -134,7 +142,7 @@ def keywords_and_defaults(x):
 @program
 def star_arguments(x):
     pair = (x[2], x[3])
-    return total(x[0], x[1], scale=x[2]) * total(*pair) + decorated(x[0], x[1])
+    return total(x[0], x[1], scale=x[2]) * total(*pair) + decorated(x[0], b=x[1]) + scaled(x, **{"shift": x[0]})
 
 
 @program
@@ -365,6 +373,98 @@ def ignored_floating_point_errors(x):
     with np.errstate(divide="ignore"):
         y = np.log(x)
     return np.sum(y)
+
+
+def line(t, slope, intercept):
+    return slope * t + intercept
+
+
+@program
+def array_spread_over_parameters(x):
+    return np.sum(line(TABLE, *x[:2]) ** 2) * line(*x[1:])
+
+
+@program
+def sum_started_as_a_number(x):
+    force, kept = 0, [x]
+    for i in range(4):
+        if x[i] > 0.5:
+            force += x * x[i]
+            kept.append(force)
+    return np.sum(force * kept[1]) + np.sum(sum([x**k for k in range(3)]))
+
+
+@program
+def lists_started_with_integers(x):
+    squares, products, grid = [0] * 4, [1], [[0.0] * 2 for _ in range(2)]
+    for i in range(4):
+        squares[i] = grid[i // 2][i % 2] = x[i] ** 2
+        products.append(products[-1] * x[i])
+    squares.extend([x[0], x[1]])
+    squares = squares[1:] + squares[:2]
+    squares.insert(1, x[2])
+    return squares[0] * squares[3] * grid[1][0] + sorted(squares)[2] * products[-1]
+
+
+@program
+def tables(x):
+    result = sum(MASS_BY_NUMBER[int(z)] * x[0] for z in np.array([1, 8, 1])) * MASS_BY_NUMBER[8]
+    for i, atom in enumerate("HOH"):
+        result += MASS_BY_NAME[atom] * x[i] ** 2
+    for i, j in EDGES:
+        result += (x[i] - x[j]) ** 2 * (j in {3, 4})
+    LOG.info("result %s", result)
+    return result if SCHEME is Scheme.IMPLICIT else open("never compiled")
+
+
+@program
+def iteration_tools(x):
+    result = functools.reduce(lambda a, b: a * b + 1, x) * any(v > 1 for v in x)
+    for i, j in itertools.product(range(3), repeat=2):
+        result += x[i] * x[j]
+    for a, b in itertools.combinations(x, 2):
+        result += a / b
+    return result + sum(a * b for a, b in itertools.pairwise(x))
+
+
+SOFT = np.vectorize(lambda v: v * v if v > 0.5 else v)
+PRODUCT = numba.vectorize(lambda a, b: a * math.sin(b))
+
+
+@program
+def vectorised_functions(x):
+    return np.sum(SOFT(x) * PRODUCT(x, x[0]))
+
+
+@program
+def assignment_expression_and_inner_import(x):
+    from math import exp
+
+    y = z = x * x
+    if (product := y[0] * z[1]) > 5:
+        return product
+    del y
+    return exp(product) * np.sum(z)
+
+
+def first_row(a):
+    for row in a * 2.0:
+        return row
+
+
+@program
+def views_outlive_their_variables(x):
+    result, kept = 0.0, x[:2]
+    for i in range(3):
+        for row in x[:, None] * np.sin(x + i):
+            scratch = np.cos(x) + 7.0
+            result += row[1] * kept[0] * scratch[0]
+            kept = row[1:]
+            break
+        pair = (x * result, kept)
+        other = np.exp(x) * 3.0
+        result += pair[0][1] * pair[1][0] + other[0] * first_row(x[:, None] * other)[2]
+    return result
 
 
 @pytest.mark.parametrize("function", program, ids=lambda function: function.__name__)

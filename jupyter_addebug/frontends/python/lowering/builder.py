@@ -17,6 +17,8 @@ def known_integer(value: ir.Value) -> int | None:
 
 
 class Builder(ir.IRBuilder):
+    debug_metadata: Any
+
     def __init__(self, block: ir.Block) -> None:
         super().__init__(block)
         self._non_negative: dict[int, ir.Value] = {}

@@ -12,16 +12,21 @@ from ...program import Failure
 from ..faults import Refusal
 from ..natives import Native, native
 from ..routines import Routine
+from ..salvage import stand_in
 from ..spreading import call_spread
 from ..value_types import Callee, Fields, Static, with_article
 from .builder import I64, Builder
 from .elementwise import Expression, result_type
 from .kernels import element_type
-from .trees import Trees, Value
+from .trees import DOUBLE, Trees, Value
 from .units import raise_if
 from .views import is_numeric, is_numeric_array
 
-_WRONG_COUNT = Failure(TypeError, "the function takes {0} values from the sequence after `*`, which has {1}")
+_WRONG_COUNT = Failure(
+    TypeError,
+    "the function takes {0} values from the sequence after `*`, which has {1}",
+    help="`*` fills the parameters that have no default. Pass the others by name.",
+)
 
 
 def _keywords(item: Any, ty: types.Type, members: Any) -> dict[str, Any]:
@@ -80,6 +85,25 @@ def _call_spread(function: types.Type, dicts: types.Type, *rows: types.Type) -> 
 def _item_type(row: types.Type) -> types.Type:
     context = Routine.target.typing_context
     return context.resolve_function_type(operator.getitem, (row, types.int64), {}).return_type
+
+
+@native(stand_in)
+def _stand_in(*operands: types.Type) -> Native:
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        trees, total = Trees(context, builder), builder.variable(DOUBLE, "unknown", DOUBLE(1.0))
+        for operand in zip(operands, values, strict=True):
+            for leaf in trees.leaves(operand):
+                if isinstance(element_type(leaf[0]), types.Float):
+                    part = context.cast(
+                        builder,
+                        Expression.of(context, builder, leaf).total(False),
+                        element_type(leaf[0]),
+                        types.float64,
+                    )
+                    builder.store(builder.fadd(builder.load(total), part), total)
+        return builder.load(total)
+
+    return Native(types.float64, emit)
 
 
 @native(Static)

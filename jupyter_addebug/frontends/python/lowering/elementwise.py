@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.np import ufunc_db
 
+from ....ir import intrinsics
 from ...program import Failure
 from ..faults import Refusal
 from ..natives import Native, native
@@ -146,7 +147,11 @@ class Expression:
         def store(element: ir.Value, address: ir.Value) -> None:
             target.store(context.cast(builder, element, self.dtype, target.type.dtype), address)
 
-        hazards = [_overlaps(array, target) for array in self.arrays.values() if not _is_same_view(array, target)]
+        hazards = [
+            _overlaps(array, target)
+            for array in self.arrays.values()
+            if not (_is_same_view(array, target) or _are_apart(array, target))
+        ]
         if not hazards:
             return self.each(target.shape, target, store)
         is_safe = builder.all_of([builder.not_(hazard) for hazard in hazards])
@@ -172,6 +177,16 @@ def _misfit(builder: Builder, length: ir.Value, full: ir.Value) -> ir.Value:
 def _is_same_view(one: View, other: View) -> bool:
     """Whether each element is read only just before it is itself written."""
     return one.data is other.data and one.type == other.type and one.type.layout == "C" and one.shape == other.shape
+
+
+def _are_apart(one: View, other: View) -> bool:
+    """A block allocated in this function shares nothing with another such block, an argument or a constant."""
+    owners = one.owner, other.owner
+    are_new = [isinstance(o, ir.CallInstr) and o.callee.name == intrinsics.ALLOCATE for o in owners]
+    are_known = all(
+        is_new or isinstance(o, ir.Argument | ir.Constant) for is_new, o in zip(are_new, owners, strict=True)
+    )
+    return any(are_new) and are_known and one.owner is not other.owner
 
 
 def _extent(array: View) -> tuple[ir.Value, ir.Value]:

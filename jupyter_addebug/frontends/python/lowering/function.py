@@ -13,7 +13,7 @@ from .. import natives
 from ..explaining import reason
 from ..faults import Faults, Refusal, called_from, span_of
 from ..routines import Specialisation
-from ..tidying import assignments
+from ..tidying import assignments, operation
 from ..value_types import Callee, Fields, Static, describe
 from . import convention, fusion, iteration
 from .labels import LineTable, block_names
@@ -26,6 +26,7 @@ from .widening import widen
 def lower_function(context: Any, form: Specialisation) -> Unit:
     typed = form.typed
     func_ir = typed_passes.PreLowerStripPhis()._strip_phi_nodes(typed.func_ir)
+    _keep_iterators(func_ir)
     fusion.fuse(func_ir, typed.typemap)
     postproc.PostProcessor(func_ir).run(emit_dels=True)
     lowerer = _Lowerer(context, form, func_ir)
@@ -34,13 +35,21 @@ def lower_function(context: Any, form: Specialisation) -> Unit:
     return lowerer.module.finish()
 
 
+def _keep_iterators(func_ir: ir.FunctionIR) -> None:
+    """An item is read from its array in the loop's body, so the iterator has to live until then."""
+    steps = {s.target.name: s.value.value for s in assignments(func_ir) if operation(s) == "iternext"}
+    for statement in assignments(func_ir):
+        if operation(statement) == "pair_first" and statement.value.value.name in steps:
+            statement.value._kws["iterator"] = steps[statement.value.value.name]
+
+
 class _Lowerer(lowering.Lower):
     def __init__(self, context: Any, form: Specialisation, func_ir: ir.FunctionIR) -> None:
         # Numba's own constructor would import the function's module by name, for an environment that is not needed.
         self.context, self.form, self.func_ir, self.blocks = context, form, func_ir, func_ir.blocks
         typemap = self._typemap = form.typed.typemap
         self.fndesc = SimpleNamespace(typemap=typemap, calltypes=form.typed.calltypes, restype=form.result)
-        self.generator_info, self._loc_notify_registry = None, []
+        self.generator_info, self._loc_notify_registry = None, ()
         self.debuginfo = debuginfo.DummyDIBuilder(None, None, None, None)
         self.module = UnitModule()
         self.builder, self.fnargs = convention.define(context, self.module, form, func_ir.arg_names)
@@ -59,14 +68,22 @@ class _Lowerer(lowering.Lower):
     def _find_direct_variables(self) -> set[str]:
         """The variables that need no stack slot: their one assignment comes before every use."""
         counts = Counter(statement.target.name for statement in assignments(self.func_ir))
-        direct = {name for name, count in counts.items() if count == 1} - set(self._ownership.pinned)
-        for block in self.blocks.values():
+        direct = {name for name, count in counts.items() if count == 1}
+        pinned, dominators = set(self._ownership.pinned), self._cfg.dominators()
+        exits = [label for label, block in self.blocks.items() if isinstance(block.terminator, ir.Return)]
+        for label, block in self.blocks.items():
             assigned = set()
             for statement in block.body:
                 if isinstance(statement, ir.Assign):
                     assigned.add(statement.target.name)
-                elif isinstance(statement, ir.Del) and statement.value in self._ownership.owned - assigned:
+                elif (
+                    isinstance(statement, ir.Del)
+                    and statement.value in self._ownership.owned
+                    and statement.value not in assigned | pinned
+                ):
                     direct.discard(statement.value)
+            if not all(label in dominators[last] for last in exits):
+                direct -= assigned & pinned
         return direct
 
     def lower(self) -> None:

@@ -46,6 +46,9 @@ IN_PLACE = {
 # Functions of numbers, written in Python, that stand for elementwise functions.
 SCALAR_FORMS: dict[Any, Callable[..., Any]] = {}
 
+# By ufunc and the kind of its promoted operands, "f" or "c": Python functions that replace Numba's own loops.
+LOOP_FORMS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {}
+
 _LARGEST_UNROLLED_POWER = 64
 
 
@@ -65,10 +68,13 @@ def kernel(function: Any, operands: tuple[types.Type, ...]) -> Native | None:
     if not isinstance(function, np.ufunc) or (function.nin, function.nout) != (len(operands), 1):
         return None
     try:
-        dtypes = function.resolve_dtypes((*_promotion_types(operands), None))
-        dtypes = [np.dtype(np.float32) if dtype == np.float16 else dtype for dtype in dtypes]
+        resolved = function.resolve_dtypes((*_promotion_types(operands), None))
+        dtypes = [np.dtype(np.float32) if dtype == np.float16 else dtype for dtype in resolved]
         *inputs, result = map(numpy_support.from_dtype, dtypes)
-        loop = ufunc_db.get_ufunc_info(function)["".join(d.char for d in dtypes[:-1]) + "->" + dtypes[-1].char]
+        form = LOOP_FORMS.get((function, dtypes[0].kind))
+        loop: Any = (
+            form or ufunc_db.get_ufunc_info(function)["".join(d.char for d in dtypes[:-1]) + "->" + dtypes[-1].char]
+        )
     except (TypeError, KeyError):
         return None
 
@@ -76,6 +82,9 @@ def kernel(function: Any, operands: tuple[types.Type, ...]) -> Native | None:
         cast = [context.cast(builder, *operand) for operand in zip(values, elements, inputs, strict=True)]
         if function is np.power and (power := emit_power(context, builder, result, cast, elements[1])):
             return power
+        if form:
+            ty, value = context.call(builder, form, *zip(inputs, cast, strict=True))
+            return context.cast(builder, value, ty, result)
         value = loop(context, builder, result(*inputs), cast)
         return context.data_model_manager[result].from_return(builder, value)
 
