@@ -7,11 +7,13 @@ from typing import Any
 
 from ..analysis import Analysis
 from ..analysis.ports import RESULT, Ports
-from ..findings.diagnostic import DiagnosedError, Diagnostic
+from ..findings.diagnostic import Diagnostic
+from ..frontends import llvm as native
 from ..frontends.native import NativeFunction
 from ..frontends.program import ENTRY, Direction, Program
 from ..frontends.structure import Structure
 from ..ir import llvm
+from ..ir.inlining import too_costly_to_inline
 from ..ir.model import Module
 from ..ir.parser import parse_module
 from ..runtime.address_space import address_space
@@ -25,15 +27,12 @@ from .static_checks import static_faults
 
 Target = Callable[..., Any] | NativeFunction
 
-# A program longer than this, in bytes of IR, keeps its functions apart: inlining them all could blow it up.
-_LARGEST_INLINED = 2_000_000
-
 
 def lower(
     function: Target, arguments: dict[str, Structure], directions: tuple[Direction, ...], boundscheck: bool = True
 ) -> Program:
     if isinstance(function, NativeFunction):
-        raise DiagnosedError(Diagnostic("unsupported", f"{function.language} is not supported."))
+        return native.lower(function, arguments, directions)
     from ..frontends import python
 
     return python.lower(function, arguments, directions=directions, boundscheck=boundscheck)
@@ -61,10 +60,10 @@ class Compilation:
     @cached_property
     def simplified(self) -> str:
         program = self.program
-        inlines = self.for_speed and len(program.text) < _LARGEST_INLINED
-        return llvm.simplify(
-            program.text, ENTRY, lambda name: name in program.functions and not inlines, self.for_speed
-        )
+        apart = set(program.functions)
+        if self.for_speed:
+            apart &= too_costly_to_inline(program.text, ENTRY)
+        return llvm.simplify(program.text, ENTRY, apart.__contains__, shape_loops=self.for_speed)
 
     @cached_property
     def parsed(self) -> Module:

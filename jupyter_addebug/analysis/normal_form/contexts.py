@@ -7,7 +7,7 @@ from ...ir.model import Function
 from ...rules.calls import CallKind, call_kind
 
 # Copying can grow a program exponentially. Past this budget calls share a copy, which is less exact but still right.
-_GROWTH_FACTOR, _GROWTH_ALLOWANCE = 4, 20_000
+_GROWTH_FACTOR, _GROWTH_ALLOWANCE = 3, 3_000
 
 
 def copy_callees(entry: Function) -> None:
