@@ -19,6 +19,7 @@ TITLES: dict[str, str] = {
     "tape-limit": "The reverse pass needs too much memory",
     "exception": "The code raised an exception",
     "crash": "The code crashed",
+    "seed": "The direction that the derivative was taken in",
     "internal-error": "A fault in the tool, not in your code",
     # Only logs have these.
     "enzyme-setup": "Enzyme is not set up for this build",

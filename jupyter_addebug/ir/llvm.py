@@ -1,8 +1,9 @@
 """LLVM's own passes, through llvmlite."""
 
+import contextlib
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -32,6 +33,13 @@ _SHAPE_LOOPS = ("loop_simplify", "lcssa", "loop_rotate", "loop_unroll", "sroa", 
 
 # llvmlite's lock covers single calls, and a pass manager must not be shared between them.
 _lock = threading.RLock()
+
+
+@contextlib.contextmanager
+def exclusively() -> Iterator[None]:
+    """Keeps other threads out of LLVM, so that a fork does not copy it in the middle of something."""
+    with _lock, binding.ffi.lib._lock:
+        yield
 
 
 @cache

@@ -93,6 +93,7 @@ class Adjoints:
 
     def emit(self, builder: Builder, instruction: Instruction, fetch: Callable[[Value], Value]) -> None:
         self._builder, self._fetch = builder, fetch
+        self._output.options.probes.reversing(builder, instruction, fetch)
         kind = call_kind(instruction) if instruction.is_call else None
         if kind is CallKind.DEFINED:
             self._call(instruction)
@@ -113,7 +114,8 @@ class Adjoints:
 
     def take(self, instruction: Instruction) -> Value:
         adjoint = self.values.take(self._builder, instruction)
-        return self._output.options.probes.adjoint(self._builder, instruction, adjoint, self._fetch)
+        self._output.options.probes.derived(self._builder, instruction, adjoint)
+        return adjoint
 
     def _active_terms(self, instruction: Instruction, name: str) -> list[tuple[int, Value, Term]]:
         pairs = enumerate(zip(rule_operands(instruction), RULES[name], strict=True))
@@ -127,11 +129,11 @@ class Adjoints:
         opcode, operands, options = instruction.opcode, instruction.operands, self._output.options
         if name := operation(instruction):
             emitter = TermEmitter(builder, instruction, fetch, options.strong_zero)
-            for position, operand, term in self._active_terms(instruction, name):
+            for _, operand, term in self._active_terms(instruction, name):
                 part = emitter.emit(term, adjoint)
                 if isinstance(part, Instruction) and not part.name:
                     part.name = f"d.{operand.name}"
-                add(builder, operand, options.probes.contribution(builder, instruction, position, adjoint, part, fetch))
+                add(builder, operand, part)
         elif opcode == "load":
             shadow = self._shadow(operands[0])
             held = self._output.mark(

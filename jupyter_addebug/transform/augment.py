@@ -74,6 +74,7 @@ class AugmentedForward:
                 size = builder.binary("mul", elements, i64(4 if product.callee_name.endswith("f32") else 8))
                 self._copy.values[snapshot] = block = allocate(builder, size, snapshot.name)
                 builder.copy_bytes(block, twin.operands[position], size)
+                self._output.options.probes.kept(builder, product, size)
 
     def _end_block(self, builder: Builder, block: Block) -> None:
         if record := self._sweep.records.get(block):

@@ -90,9 +90,8 @@ class _Tangents:
         if tangent is not None:
             if isinstance(tangent, Instruction) and not tangent.name:
                 tangent.name = f"d.{instruction.name}"
-            self.tangents[instruction] = output.options.probes.tangent(
-                builder, instruction, tangent, self.copy.__getitem__
-            )
+            self.tangents[instruction] = tangent
+            output.options.probes.derived(builder, instruction, tangent)
 
     def _call(self, builder: Builder, call: Instruction, twin: Instruction) -> Value | None:
         callee, work = call.callee, self.output.work
@@ -131,12 +130,9 @@ class _Tangents:
         options, fetch = self.output.options, self.copy.__getitem__
         emitter = TermEmitter(builder, instruction, fetch, options.strong_zero)
         total = None
-        for position, (operand, term) in enumerate(zip(rule_operands(instruction), RULES[name], strict=True)):
+        for operand, term in zip(rule_operands(instruction), RULES[name], strict=True):
             if term and operand in self.tangents:
-                seed = self.tangents[operand]
-                part = options.probes.contribution(
-                    builder, instruction, position, seed, emitter.emit(term, seed), fetch
-                )
+                part = emitter.emit(term, self.tangents[operand])
                 total = builder.binary("fadd", total, part) if total else part
         assert total is not None
         return total

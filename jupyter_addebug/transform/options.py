@@ -19,6 +19,8 @@ class Probes:
 
     # Check the tape's size on every turn of a loop, so that it stops exactly where it overflows.
     checks_every_turn = False
+    # Compute no float a second time in the reverse pass, so that all arithmetic there is the derivative's own.
+    saves_every_float = False
 
     def before(self, builder: Builder, instruction: Instruction, copy: FunctionCopy) -> None:
         """Just before the primal instruction, unless it is a phi."""
@@ -29,23 +31,14 @@ class Probes:
     def pushed(self, builder: Builder, record: "Record") -> None:
         """Where the forward pass writes a record to the tape."""
 
-    def needs(self, instruction: Instruction) -> list[Value]:
-        """The primal values that the next two want to fetch in the reverse pass."""
-        return []
+    def kept(self, builder: Builder, instruction: Instruction, size: Value) -> None:
+        """The instruction has allocated `size` bytes, which stay until the reverse pass has read them."""
 
-    def adjoint(self, builder: Builder, instruction: Instruction, adjoint: Value, fetch: Fetch) -> Value:
-        """The adjoint of an active instruction's result is complete. Returns the adjoint to go on with."""
-        return adjoint
+    def reversing(self, builder: Builder, instruction: Instruction, fetch: Fetch) -> None:
+        """Just before the instruction's reverse, unless it is a phi."""
 
-    def contribution(
-        self, builder: Builder, instruction: Instruction, position: int, seed: Value, result: Value, fetch: Fetch
-    ) -> Value:
-        """A rule has turned `seed` into `result` for the operand at `position`. Returns the result to go on with."""
-        return result
-
-    def tangent(self, builder: Builder, instruction: Instruction, tangent: Value, fetch: Fetch) -> Value:
-        """Forward mode has computed an active instruction's tangent. Returns the tangent to go on with."""
-        return tangent
+    def derived(self, builder: Builder, instruction: Instruction, derivative: Value) -> None:
+        """An active instruction's adjoint is complete, or its tangent has been computed."""
 
 
 @dataclass(frozen=True)

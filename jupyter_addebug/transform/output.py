@@ -114,6 +114,9 @@ class Output:
                 builder.block.append(twin)
             if region in self.pinned:
                 builder.call_named(intrinsics.RETAIN, types.VOID, [twin])
+                self.options.probes.kept(
+                    builder, instruction, self.size_of(builder, instruction, self._copy.__getitem__)
+                )
             return
         builder.block.append(twin)
 

@@ -144,6 +144,8 @@ class Recall:
         """What the value can be computed again from; None if it cannot."""
         if not isinstance(value, Instruction):
             return None
+        if value.type.is_float and self._output.options.probes.saves_every_float:
+            return None
         if loop := self._loop_of_counter.get(value):
             counted = self._counted[loop]
             return [counted.start, counted.bound] if counted else None

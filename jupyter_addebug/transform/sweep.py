@@ -68,9 +68,9 @@ class ReverseSweep:
 
     def _write_block(self, block: Block) -> None:
         builder = Builder(self._output.declarations, self._reverse_of(block))
-        work, probes = self._output.work.instructions, self._output.options.probes
+        work = self._output.work.instructions
         busy = [item for item in reversed(block.instructions) if item in work and item.opcode != "phi"]
-        self._recall.expect(value for item in busy for value in (*self._adjoints.needs(item), *probes.needs(item)))
+        self._recall.expect(value for item in busy for value in self._adjoints.needs(item))
         for instruction in busy:
             builder.source = instruction
             self._adjoints.emit(builder, instruction, partial(self._recall.get, block=block, user=instruction))
@@ -79,6 +79,7 @@ class ReverseSweep:
             if phi in work:
                 builder.source = phi
                 phis[phi] = self._adjoints.values.take(builder, phi)
+                self._output.options.probes.derived(builder, phi, phis[phi])
         builder.source = block.instructions[0] if block.instructions[0].metadata else block.terminator
         if block is self.flow.order[0]:
             self._return(builder)
