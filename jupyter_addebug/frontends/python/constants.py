@@ -66,8 +66,8 @@ class Routines:
             routine = _new_routine(function)
             self._is_fresh[routine] = True
             (self._user if routine.is_user else self._library)[id(function)] = function, routine
-        if Routine.typing_stack and routine.is_user:
-            Routine.typing_stack[-1].routine.uses.add(routine)
+        if routine.is_user and (reader := Routine.reader()):
+            reader.uses.add(routine)
         return routine
 
 
@@ -83,6 +83,10 @@ def _new_routine(function: Any) -> Routine:
     if is_foreign(function):
         return ForeignRoutine(function)
     return PythonRoutine(function, is_user=not is_library(function))
+
+
+def static(value: Any) -> Static:
+    return Static(value, Routine.reader())
 
 
 def _package(value: Any) -> str:
@@ -121,6 +125,13 @@ def is_random(value: Any) -> bool:
     return is_source or any(value is maker for maker in (np.random.default_rng, np.random.RandomState, np.random.seed))
 
 
+def is_jitable(known: Any) -> bool:
+    """Whether Numba only knows a function of the user's from `register_jitable`, which adds nothing to its code."""
+    overloads = [getattr(template, "_overload_func", None) for template in known.templates]
+    is_own = isinstance(known.typing_key, FunctionType) and not is_library(known.typing_key)
+    return is_own and all(getattr(overload, "__name__", "") == "ov_wrap" for overload in overloads)
+
+
 def is_callable_object(value: Any) -> bool:
     call = next((vars(cls)["__call__"] for cls in type(value).__mro__ if "__call__" in vars(cls)), None)
     is_python = isinstance(call, FunctionType) and _is_compilable(call) and not is_library(call)
@@ -137,6 +148,10 @@ def as_array(value: Any) -> np.ndarray | None:
     """The array that stands for an array or a list of numbers."""
     if type(value) is list and value and all(isinstance(item, int | float | complex | np.number) for item in value):
         return np.array(value)
+    if type(value) is list and value and all(type(row) in (tuple, list) for row in value):
+        kinds = {type(item) for row in value for item in row}
+        if len(kinds) == 1 and kinds <= {int, float} and len(set(map(len, value))) == 1:
+            return np.array(value)
     is_plain = isinstance(value, np.ndarray) and not isinstance(value, np.matrix | np.ma.MaskedArray)
     return value if is_plain and value.dtype.kind in "biufc" else None
 
@@ -146,10 +161,10 @@ def type_of(context: Any, value: Any) -> types.Type | None:
     if (array := as_array(value)) is not None:
         dtype = numpy_support.from_dtype(array.dtype.newbyteorder("="))
         if isinstance(value, list):
-            return NumberList(dtype, 1, readonly=True)
+            return NumberList(dtype, array.ndim, readonly=True)
         return types.Array(dtype, array.ndim, "C", readonly=True) if array.ndim else dtype
     if isinstance(value, enum.Enum | enum.EnumType):
-        return types.literal(int(value)) if isinstance(value, int) else Static(value)
+        return types.literal(int(value)) if isinstance(value, int) else static(value)
     if isinstance(value, range):
         return types.range_state64_type
     if isinstance(value, tuple | list):
@@ -159,14 +174,14 @@ def type_of(context: Any, value: Any) -> types.Type | None:
         return Fields(dict, tuple(value), tuple(map(context.constant_type, value.values())))
     is_record_class = isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields")
     if isinstance(value, np.ndarray | set | dict) or is_callable_object(value) or is_record_class:
-        return Static(value)
+        return static(value)
     if isinstance(value, ModuleType | type) or not callable(value):
         return None
     function, leading, keywords = carried_values(value)
     if not _is_compilable(function):
         return None
     carried = map(context.constant_type, (*leading, *keywords.values()))
-    if Routine.typing_stack:
+    if reader := Routine.reader():
         for item in (*leading, *keywords.values()):
-            Routine.typing_stack[-1].routine.watches.contents(item)
+            reader.watches.contents(item)
     return Callee(routines.find(function), tuple(carried), tuple(keywords))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 
 from ...findings.diagnostic import DiagnosedError
 from ...findings.spans import Frame, Span
@@ -17,7 +18,7 @@ from . import entry
 from .constants import is_callable_object, routines
 from .faults import Faults, Refusal, called_from, distinct
 from .linking import Linker
-from .routines import Routine, Specialisation
+from .routines import Routine
 from .ruled import spread
 from .target import compiling, target
 from .value_types import Callee, members_of
@@ -35,7 +36,8 @@ def lower(
     boundscheck: bool,
     ignore_rules: frozenset[str],
 ) -> Program:
-    numpy_library.register_imported()
+    with global_compiler_lock:
+        numpy_library.register_imported()
     options = directions, boundscheck, ignore_rules
     with compiling():
         routines.begin()
@@ -54,15 +56,13 @@ def lower(
 def _compile(function: Any, arguments: dict[str, Structure], options: tuple[Any, ...]) -> Program:
     # The entry reads the function and its static arguments as any caller would.
     caller = Routine("entry", inspect.Signature(), is_user=True)
-    Routine.typing_stack.append(Specialisation(caller, ()))
     try:
-        program, unit = _type_entry(function, arguments)
-        linker = Linker(target.target_context, program, *options)
-        linker.link(unit)
+        with caller.at_work():
+            program, unit = _type_entry(function, arguments)
+            linker = Linker(target.target_context, program, *options)
+            linker.link(unit)
     except Refusal as refusal:
         raise Faults(called_from(_frames_of(function), refusal.diagnostic)) from None
-    finally:
-        Routine.typing_stack.pop()
     if linker.faults:
         raise Faults(*linker.faults)
     for routine in list(caller.reachable())[1:]:

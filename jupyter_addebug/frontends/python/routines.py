@@ -3,6 +3,7 @@
 Typing happens as calls are met. Lowering waits for the linker, so forms that inference only passed through cost little.
 """
 
+import contextlib
 import inspect
 import itertools
 import linecache
@@ -26,6 +27,7 @@ from .watches import Watches
 _symbol_numbers = itertools.count()
 # Past this depth of calls, a recursion is making new types for ever.
 _DEEPEST_TYPING = 60
+_MOST_UNROLLED_TURNS = 200
 
 
 class Specialisation:
@@ -68,6 +70,19 @@ class Routine:
         self.watches = Watches()
         self.uses: set[Routine] = set()
 
+    @classmethod
+    def reader(cls) -> "Routine | None":
+        """The innermost of the user's routines at work, which depends on whatever is read now."""
+        return next((form.routine for form in reversed(cls.typing_stack) if form.routine.is_user), None)
+
+    @contextlib.contextmanager
+    def at_work(self) -> Iterator[None]:
+        self.typing_stack.append(Specialisation(self, ()))
+        try:
+            yield
+        finally:
+            self.typing_stack.pop()
+
     def reachable(self) -> Iterator["Routine"]:
         seen, stack = {self}, [self]
         while stack:
@@ -107,8 +122,8 @@ class Routine:
 
     def specialise(self, arguments: tuple[types.Type, ...], result: types.Type | None = None) -> Specialisation:
         key = arguments, result
-        if self.typing_stack and self.is_user:
-            self.typing_stack[-1].routine.uses.add(self)
+        if self.is_user and (reader := self.reader()):
+            reader.uses.add(self)
         form = self.specialisations.get(key)
         if form is None:
             form = self.specialisations[key] = Specialisation(self, arguments, result)
@@ -203,7 +218,7 @@ class PythonRoutine(Routine):
         while True:
             typed, commit = inference.infer(self.target.typing_context, func_ir, form.arguments, declared)
             mixed = [error for _, error in typed.failures if isinstance(error, MixedLoop)]
-            if mixed and self.is_user:
+            if mixed and self.is_user and mixed[0].count <= _MOST_UNROLLED_TURNS:
                 unrolled.append((header_of(func_ir, mixed[0].statement), mixed[0].count))
                 func_ir = self._read(form.arguments, unrolled)
                 continue

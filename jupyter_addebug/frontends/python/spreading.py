@@ -49,7 +49,7 @@ def _needs_rewriting(func_ir: ir.FunctionIR, call: ir.Expr) -> bool:
 
 def _rows(func_ir: ir.FunctionIR, arguments: ir.Var, joins: list[ir.Expr]) -> list[ir.Var]:
     """Takes apart `(a,) + tuple(b)`, which is how Numba reads `f(a, *b)`."""
-    source = definition(func_ir, arguments) if arguments.is_temp else None
+    source: Any = definition(func_ir, arguments) if arguments.is_temp else None
     op = getattr(source, "op", "")
     if op == "binop" and source.fn is operator.add and "list_" in f"{source.rhs.name} {source.lhs.name}":
         joins.append(source)

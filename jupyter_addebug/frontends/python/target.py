@@ -1,6 +1,7 @@
 """The private Numba target. Nothing here is seen by the user's own `@njit` code."""
 
 import contextlib
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -53,8 +54,10 @@ target_extension.jit_registry[_Hardware] = _jit
 
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
-    with global_compiler_lock, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with global_compiler_lock, contextlib.ExitStack() as stack:
+        # Warning filters belong to the whole process, so a background thread must leave them alone.
+        if threading.current_thread() is threading.main_thread():
+            stack.enter_context(warnings.catch_warnings(action="ignore"))
         context = target.target_context
         with target_extension.target_override(TARGET), targetconfig.ConfigStack().enter(target.flags):
             context.refresh()

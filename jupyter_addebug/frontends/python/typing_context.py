@@ -89,24 +89,24 @@ class TypingContext(typing.Context):
 
     def resolve_value_type(self, val: Any) -> types.Type:
         if constants.is_random(val) or isinstance(val, DUFunc):
-            return Static(val)
+            return constants.static(val)
         if callable(val) and not isinstance(val, types.Type):
             known = self._lookup_global(val)
             if known is None and isinstance(val, FunctionType):
                 # It may have been registered since.
                 self.refresh()
                 known = self._lookup_global(val)
-            if isinstance(known, LibraryFunction):
+            if isinstance(known, LibraryFunction) and not constants.is_jitable(known):
                 return known
             if known is None and any(val is function for function in natives.CALLS):
                 return LibraryFunction(val, ())
         if isinstance(val, InnerFunction):
-            return Static(val)
+            return constants.static(val)
         try:
             found = constants.type_of(self, val)
             return super().resolve_value_type(val) if found is None else found
         except (ValueError, NotImplementedError, typing.context.errors.NumbaError):
-            return Static(val)
+            return constants.static(val)
 
     def resolve_function_type(self, func: Any, args: Any, kws: Any) -> Signature | None:
         if isinstance(func, LibraryFunction | Callee):

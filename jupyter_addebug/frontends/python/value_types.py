@@ -11,15 +11,18 @@ if TYPE_CHECKING:
 
 
 class Static(types.Dummy):
-    """An object known at compile time. Its attributes and items are constants."""
+    """An object known at compile time. Its attributes and items are constants.
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    The routine that read it is part of the type, so that nothing cached for it outlives a change to the object.
+    """
+
+    def __init__(self, value: Any, reader: "Routine | None") -> None:
+        self.value, self.reader = value, reader
         super().__init__(f"static({type(value).__name__})")
 
     @property
-    def key(self) -> int:
-        return id(self.value)
+    def key(self) -> Any:
+        return id(self.value), self.reader
 
 
 class NumberList(types.Array):

@@ -44,8 +44,19 @@ def outer():
 held = np.ones(2)
 first = functools.partial(lambda values: values[0], held)
 
+by_number = {1: 1.0}
+
+class Doubler:
+    def __call__(self, value):
+        return value * factor
+
+factor, doubler = 1.0, Doubler()
+
+def indirect():
+    return by_number[1] * sum(map(doubler, small)) * doubler(*(1.0,))
+
 def loss(x):
-    return x * outer() * read() * settings.method() * settings.shared * module.constant * module.helper() * first()
+    return x * indirect() * outer() * read() * settings.method() * settings.shared * module.constant * module.helper() * first()
 """
 CHANGES = [
     "scale = 3.0",
@@ -60,6 +71,8 @@ CHANGES = [
     "settings.shared = 2.0",
     "Settings.method = lambda self: 3.0",
     "write(4.0)",
+    "by_number[1] = 2.0",
+    "factor = 2.0",
     "held[0] = 2.0",
     "inner.__defaults__[0][0] = 2.0",
     "inner.__kwdefaults__['extra'] = 2.0",

@@ -158,6 +158,8 @@ class TargetContext(cpu.CPUContext):
             return builder.aggregate(self.get_value_type(toty), [self.cast(builder, *member) for member in members])
         if isinstance(fromty, types.Array) and isinstance(toty, types.Array) and fromty.dtype == toty.dtype:
             return val
+        if isinstance(fromty, Static) and isinstance(toty, Static):
+            return val
         if isinstance(fromty, types.List) and isinstance(toty, types.List) and fromty.dtype != toty.dtype:
             message = f"This is {with_article(fromty)}, but {with_article(toty.dtype)} is put in it."
             raise Refusal(message, "Start the list with items of that type, such as `0.0` for `0`.", "type-conflict")

@@ -9,7 +9,7 @@ from ....ir import intrinsics
 from ...program import Direction, Failure
 from ..custom_rules import RuledFunction, inactive
 from ..faults import Refusal
-from ..routines import Routine, Specialisation
+from ..routines import Specialisation
 from ..ruled import RuledRoutine, fresh, spread
 from ..value_types import members_of, with_members
 from . import convention
@@ -44,11 +44,8 @@ def expand(context: Any, form: Specialisation, kind: Kind, level: int) -> Unit:
     key = form, kind, level
     if key not in routine.expansions:
         # What the rules read counts as read by the function.
-        Routine.typing_stack.append(Specialisation(routine, ()))
-        try:
+        with routine.at_work():
             routine.expansions[key] = _Expansion(context, form, routine, level).emit(kind)
-        finally:
-            Routine.typing_stack.pop()
     return routine.expansions[key]
 
 

@@ -31,7 +31,8 @@ def lower_function(context: Any, form: Specialisation) -> Unit:
     postproc.PostProcessor(func_ir).run(emit_dels=True)
     lowerer = _Lowerer(context, form, func_ir)
     context.enable_boundscheck = form.routine.is_user
-    lowerer.lower()
+    with form.routine.at_work():
+        lowerer.lower()
     return lowerer.module.finish()
 
 
@@ -201,7 +202,7 @@ class _Lowerer(lowering.Lower):
             and natives.find_native(expr.fn, (*(t for t, _ in operands),))
         ):
             op = expr.fn
-        return self._result(*self.context.call(self.builder, op, *operands), resty)
+        return self._result(self.context.call(self.builder, op, *operands), resty)
 
     def lower_call(self, resty: types.Type, expr: ir.Expr) -> llvm.Value:
         callee = self.typeof(expr.func.name)
@@ -212,10 +213,11 @@ class _Lowerer(lowering.Lower):
             ty, value = self.operand(expr.vararg)
             arguments += zip(ty.types, self.builder.members(value), strict=True)
         keywords = {name: self.operand(variable) for name, variable in expr.kws}
-        return self._result(*self.context.call_value(self.builder, self.operand(expr.func), arguments, keywords), resty)
+        return self._result(self.context.call_value(self.builder, self.operand(expr.func), arguments, keywords), resty)
 
-    def _result(self, ty: types.Type, value: llvm.Value, wanted: types.Type) -> llvm.Value:
+    def _result(self, result: tuple[types.Type, llvm.Value], wanted: types.Type) -> llvm.Value:
         """A value that nothing else refers to, as the type of the variable that takes it."""
+        ty, value = result
         wider = widen(self.context, self.builder, value, ty, wanted)
         if wider is None:
             return self._cast(value, ty, wanted)

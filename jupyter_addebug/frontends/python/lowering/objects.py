@@ -47,8 +47,8 @@ def _method(function: Any, owner: types.Type) -> Callee:
 
 
 def _watch(owner: Any, name: str) -> None:
-    if Routine.typing_stack:
-        Routine.typing_stack[-1].routine.watches.attribute(owner, name)
+    if reader := Routine.reader():
+        reader.watches.attribute(owner, name)
 
 
 @native(inspect.getattr_static)
