@@ -3,19 +3,18 @@
 import contextlib
 import re
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
 import llvmlite.binding as binding
 
+from .hiding import hide, reveal
 from .lexer import name_of
 
 _DEFINITION = re.compile(r'^(define [^@\n]*(@"[^"]*"|@[-\w.$]+)\(.*\)(?: (?:local_)?unnamed_addr)?)(.*) \{$', re.M)
 _INLINING = re.compile(r" (?:optnone|noinline|alwaysinline|inlinehint)\b")
-_EQUALITY = re.compile(r"= fcmp ((?:\w+ )*?)(oeq|une|ueq|one) (double|float) ([^,\n]+), ([^,\n]+)")
-_HIDDEN_EQUALITY = re.compile(r"= call i1 @addebug\.fcmp\.(\w+)\.(double|float)\(\2 ([^,\n]+), \2 ([^,\n]+)\)")
-_HIDDEN_DECLARATION = re.compile(r"^(?:; Function Attrs.*\n)?declare i1 @addebug\.fcmp\..*\n", re.M)
 _BRANCH = re.compile(r"^  br (?!.*!llvm\.loop).*[^\s]", re.M)
 # Only short loops of a constant length are to be unrolled. LLVM reads these hints on latches and ignores the rest.
 _LOOP_HINTS = "!900000000"
@@ -67,8 +66,18 @@ def parse(text: str) -> Any:
     module = binding.parse_assembly(text, binding.create_context())
     module.triple = binding.get_process_triple()
     module.data_layout = _data_layout()
-    module.verify()
+    try:
+        module.verify()
+    except RuntimeError:
+        module.close()
+        raise
     return module
+
+
+def owned_by(owner: object, handle: Any) -> Any:
+    """Keeps an llvmlite object out of `owner`'s reference cycles, where its context could be finalised before it."""
+    weakref.finalize(owner, lambda _: None, handle).atexit = False
+    return handle
 
 
 @cache
@@ -89,7 +98,9 @@ def run_passes(module: Any, names: Iterable[str]) -> None:
 def optimise(module: Any, level: int) -> None:
     """LLVM's standard pipeline."""
     options = binding.create_pipeline_tuning_options(speed_level=level)
-    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = level >= 2
+    # The straight-line vectoriser stays off: on long stretches of arithmetic its time grows with the square.
+    options.slp_vectorization = False
+    options.loop_vectorization = options.loop_interleaving = level >= 2
     options.loop_unrolling = level >= 2
     with _lock:
         builder = binding.create_pass_builder(host_machine(), options)
@@ -101,9 +112,8 @@ def optimise(module: Any, level: int) -> None:
 def simplify(text: str, entry: str, stays_apart: Callable[[str], bool], shape_loops: bool = False) -> str:
     """Inlines every function that need not stay apart and cleans up, without changing what the derivative is.
 
-    Two things that LLVM may do keep a function's value and break its derivative. Running a branch's arithmetic
-    whether or not it is taken lets 0 x NaN in, and `optforfuzzing` turns that off. Replacing `x` by 1.0 where
-    `x == 1.0` has been tested loses the derivative of `x`, so such tests are hidden in calls meanwhile.
+    Running a branch's arithmetic whether or not it is taken keeps a function's value, and lets 0 x NaN into its
+    derivative. The attribute `optforfuzzing` stops LLVM from doing that.
     """
 
     def mark(match: re.Match[str]) -> str:
@@ -116,22 +126,9 @@ def simplify(text: str, entry: str, stays_apart: Callable[[str], bool], shape_lo
     )
     if shape_loops:
         text = _BRANCH.sub(rf"\g<0>, !llvm.loop {_LOOP_HINTS}", text) + _LOOP_HINT_NODES
-    module = parse(_hide_equalities(_DEFINITION.sub(mark, text)))
-    for function in module.functions:
-        if not function.is_declaration and function.name != entry:
-            function.linkage = "internal"
-    run_passes(module, _SIMPLIFY + _SHAPE_LOOPS * shape_loops)
-    simplified = _HIDDEN_EQUALITY.sub(r"= fcmp \1 \2 \3, \4", _HIDDEN_DECLARATION.sub("", str(module)))
-    return simplified.replace(" optforfuzzing", "")
-
-
-def _hide_equalities(text: str) -> str:
-    declarations: set[str] = set()
-
-    def hide(match: re.Match[str]) -> str:
-        _, predicate, type, left, right = match.groups()
-        callee = f"i1 @addebug.fcmp.{predicate}.{type}"
-        declarations.add(f"declare {callee}({type}, {type}) nounwind willreturn speculatable memory(none)\n")
-        return f"= call {callee}({type} {left}, {type} {right})"
-
-    return _EQUALITY.sub(hide, text) + "\n" + "".join(sorted(declarations))
+    with parse(hide(_DEFINITION.sub(mark, text))) as module:
+        for function in module.functions:
+            if not function.is_declaration and function.name != entry:
+                function.linkage = "internal"
+        run_passes(module, _SIMPLIFY + _SHAPE_LOOPS * shape_loops)
+        return reveal(str(module)).replace(" optforfuzzing", "")

@@ -42,7 +42,7 @@ class MachineCode:
     """Takes over an llvmlite module. `symbols` goes before the runtime and the process's own libraries."""
 
     def __init__(self, module: Any, level: int, symbols: Mapping[str, int]) -> None:
-        self._engine = binding.create_mcjit_compiler(module, llvm.host_machine(level))
+        self._engine = llvm.owned_by(self, binding.create_mcjit_compiler(module, llvm.host_machine(level)))
         for item in (*module.functions, *module.global_variables):
             if item.is_declaration and not item.name.startswith("llvm."):
                 # LLVM would end the process over a missing symbol. Calls to one have been guarded instead.

@@ -47,7 +47,7 @@ class Linked:
 
     @cached_property
     def _optimised(self) -> Any:
-        module = llvm.parse(self._source)
+        module = llvm.owned_by(self, llvm.parse(self._source))
         llvm.optimise(module, self._level)
         return module
 

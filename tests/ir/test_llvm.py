@@ -43,3 +43,16 @@ def test_arithmetic_in_a_loop_that_never_runs_lets_no_nan_in():
         return total
 
     assert ad.grad(idle)(0.0, 0) == 1.0
+
+
+def masked_root(x):
+    return np.sum(np.where(x > 0.0, np.sqrt(np.where(x > 0.0, x, 1.0)), 0.0))
+
+
+def masked_inverse(x):
+    return np.sum(1.0 / np.where(x > 0.0, x, 1.0))
+
+
+@pytest.mark.parametrize(("function", "slope"), [(masked_root, 0.25), (masked_inverse, -0.0625)])
+def test_an_operation_stays_behind_the_mask_on_its_input(function, slope):
+    assert ad.grad(function)(np.array([-1.0, 0.0, 4.0])).tolist() == [0.0, 0.0, slope]
