@@ -72,7 +72,8 @@ def _reporting_faults(part: str, stored: Json, report: Report) -> Iterator[None]
             stored["status"] = "warning"
 
 
-def _text(text: str) -> str:
+def _text(value: object) -> str:
+    text = str(value)
     if len(text) > LONGEST_TEXT:
         half = LONGEST_TEXT // 2
         text = f"{text[:half]} … {len(text) - LONGEST_TEXT:,} characters left out … {text[-half:]}"

@@ -1,5 +1,5 @@
 import { type ICellModel, isCodeCellModel } from "@jupyterlab/cells";
-import type { NotebookPanel } from "@jupyterlab/notebook";
+import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
 import type { IRenderMime } from "@jupyterlab/rendermime";
 import { Signal } from "@lumino/signaling";
 import { type Mark, setMarks } from "./marks";
@@ -14,12 +14,18 @@ export class NotebookReports {
   current: CellReport | null = null;
   private all: CellReport[] = [];
   private readonly watched = new WeakSet<ICellModel>();
+  private readonly running = new WeakSet<ICellModel>();
   private marking = new AbortController();
   private isScheduled = false;
   private hasLoaded = false;
 
   constructor(readonly notebook: NotebookPanel) {
     notebook.content.activeCellChanged.connect(this.followActiveCell, this);
+    NotebookActions.executionScheduled.connect((_, { cell }) => this.running.add(cell.model), this);
+    NotebookActions.executed.connect((_, { cell }) => {
+      this.running.delete(cell.model);
+      this.schedule();
+    }, this);
     notebook.disposed.connect(() => {
       this.marking.abort();
       Signal.clearData(this);
@@ -76,13 +82,15 @@ export class NotebookReports {
     const known = new Set(this.all.map((report) => report.output));
     this.all = cells.flatMap(reportsOf);
     const fresh = this.all.findLast((report) => !known.has(report.output));
-    if (!fresh && this.all.length === known.size) return;
-    this.mark(cells);
+    if (fresh || this.all.length !== known.size) this.mark(cells);
     if (fresh && this.hasLoaded) {
       this.choose(fresh);
       this.arrived.emit(fresh);
-    } else if (!this.current || !this.find(this.current.output)) {
-      this.choose(this.hasLoaded ? null : (this.nextFailing() ?? this.all[0] ?? null));
+    } else if (fresh) {
+      this.choose(this.nextFailing() ?? this.all[0]);
+    } else if (this.current && !this.find(this.current.output) && !this.running.has(this.current.cell)) {
+      // While its cell runs again the old report stays, so that the panel does not flicker.
+      this.choose(null);
     }
   }
 
