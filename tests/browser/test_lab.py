@@ -128,6 +128,7 @@ def test_the_paste_box_explains_a_log_with_no_notebook(lab):
     lab.page.keyboard.insert_text(LOG)
     lab.page.keyboard.press("Control+Enter")
     expect(lab.panel.locator('[data-code="no-derivative"]')).to_contain_text(re.compile("model.c:12.*solve"))
+    expect(rows(lab.panel, "output", ".ad-linked")).to_contain_text("model.c:12:5")
     press(lab.panel, "Explain an Enzyme error")
     lab.panel.get_by_role("textbox").fill("<b>all is well</b>")
     press(lab.panel, "Explain")

@@ -25,7 +25,7 @@ export function subjectCard(context: Context, { code, type, activity, note }: Su
   const facts = [
     activity ? activityBadge(activity) : isLog && h("span", "ad-dim", "The log does not say whether this is active."),
     note?.slice && h("span", {}, `It ${note.slice} the failing instruction.`),
-    type && h("code", "ad-dim", type),
+    type && h("span", {}, "type ", h("code", {}, type)),
     note?.values && h("span", {}, "value ", h("code", {}, ...flagged(rangeText(note.values)))),
     note?.adjoints && h("span", {}, "adjoint ", h("code", {}, ...flagged(rangeText(note.adjoints)))),
     note?.values && h("span", "ad-dim", `ran ${plural(note.values.count, "time")}`),

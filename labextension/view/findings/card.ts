@@ -41,11 +41,12 @@ function evidence(context: Context, diagnostic: Diagnostic): HTMLElement {
   if (diagnostic.instruction) rows.push(["instruction", h("code", {}, withoutMetadata(diagnostic.instruction.trim()))]);
   if (diagnostic.path.length) rows.push(["calls", frames(context, diagnostic)]);
   const facts = rows.map(([label, ...value]) => h("div", {}, h("dt", {}, ...inline(label)), h("dd", {}, ...value)));
+  const mode = diagnostic.details.find(([label]) => label === "mode")?.[1];
   const summary = h(
     "summary",
     {},
     "Details",
-    h("span", "ad-dim", ` · ${diagnostic.severity} `, h("code", {}, diagnostic.code)),
+    h("span", "ad-dim", ` · ${diagnostic.severity} `, h("code", {}, diagnostic.code), mode && ` · ${mode} mode`),
   );
   return h("details", "ad-evidence", summary, h("dl", "ad-facts", ...facts));
 }
