@@ -1,6 +1,7 @@
 """The types of the Python objects that compiled code refers to."""
 
 import contextlib
+import dataclasses
 import enum
 import functools
 import inspect
@@ -140,7 +141,14 @@ def is_callable_object(value: Any) -> bool:
 
 def _is_compilable(function: Any) -> bool:
     if isinstance(function, FunctionType):
-        return _package(function).partition(".")[0] not in ("numpy", "scipy", "jax", "torch", "pandas", "random")
+        return function is not dataclasses.replace and _package(function).partition(".")[0] not in (
+            "numpy",
+            "scipy",
+            "jax",
+            "torch",
+            "pandas",
+            "random",
+        )
     return isinstance(function, RuledFunction) or is_foreign(function)
 
 

@@ -1,8 +1,10 @@
 """Failures of type inference as short diagnostics."""
 
+import inspect
 import linecache
 import operator
 import re
+import sysconfig
 from typing import Any
 
 from numba.core import errors, ir, types, utils
@@ -12,10 +14,11 @@ from ...findings.spans import Frame
 from .faults import Faults, Pending, Refusal, called_from, span_of
 from .inference import Conflict, Typed
 from .tidying import definition, operation
-from .value_types import Callee, Fields, Static, describe, with_article
+from .value_types import Callee, Fields, Static, describe, sentence, with_article
 
 _OUTSIDE = "Compute it outside the function and pass the result in as an argument"
 _REWRITE = "Write it with loops or other NumPy functions, or give it a rule with `ad.custom_jvp`."
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _LONGEST_QUOTE = 60
 
 
@@ -61,6 +64,16 @@ def _conflict_help(name: str, first: types.Type, second: types.Type) -> str:
     if isinstance(first, Callee | types.Function):
         return "Call each function in its own branch, in place of choosing the function first."
     return "Use a separate variable for each kind of value."
+
+
+def of_installed_code(function: Any, faults: Faults) -> Refusal | None:
+    """One fault at the call stands for all those inside a package that the user did not write."""
+    if not function.__code__.co_filename.startswith((*_INSTALLED, "<frozen")):
+        return None
+    first, name = faults.diagnostics[0], f"{function.__module__}.{function.__name__}"
+    return Refusal(
+        f"`{name}` cannot be compiled.", f"{_OUTSIDE}.", details=(("reason", f"{first.location}: {first.message}"),)
+    )
 
 
 def reason(error: Exception) -> str:
@@ -134,7 +147,7 @@ class _Operation:
             return self._indexing(self._type(expr.value), expr.index if op == "getitem" else expr.index_var)
         if op == "exhaust_iter":
             value = with_article(self._type(expr.value))
-            return f"{value.capitalize()} cannot be unpacked into {expr.count} values.", "Use one name for each value."
+            return f"{sentence(value)} cannot be unpacked into {expr.count} values.", "Use one name for each value."
         if op == "getiter":
             help = "Loop over a range, an array, or a list or tuple whose items all have one type."
             return f"Looping over {with_article(self._type(expr.value))} cannot be compiled.", help
@@ -148,13 +161,15 @@ class _Operation:
             name, callee, operands = self._name(call.args[0]), operands[0], operands[2:]
         if name == "bool" and call.func.name.startswith("$bool"):
             return (
-                f"{with_article(operands[0]).capitalize()} cannot be used as a condition.",
+                f"{sentence(with_article(operands[0]))} cannot be used as a condition.",
                 "Compare it to something.",
             )
         if isinstance(callee, Static):
             module = getattr(callee.value, "__module__", None) or ""
             is_numerical = module.startswith(("numpy", "scipy")) or type(callee.value).__name__ == "ufunc"
             help = f"{_OUTSIDE}, if it does not depend on the inputs. {_REWRITE}" if is_numerical else f"{_OUTSIDE}."
+            if isinstance(callee.value, type) and inspect.isfunction(inspect.getattr_static(callee.value, "__init__")):
+                help = f"Create it outside the function, or make `{name}` a plain dataclass or a named tuple."
             return f"`{name}` cannot be compiled.", help
         if not isinstance(callee, types.Callable):
             return f"`{name}` is {with_article(callee)}, which cannot be called.", "Check for a missing `*` or `[]`."
@@ -163,7 +178,7 @@ class _Operation:
 
     def _indexing(self, owner: types.Type, index: ir.Var | None) -> tuple[str, str]:
         index_type = self._type(index) if index else types.intp
-        message = f"{with_article(owner).capitalize()} cannot be indexed with {with_article(index_type)}."
+        message = f"{sentence(with_article(owner))} cannot be indexed with {with_article(index_type)}."
         if isinstance(owner, types.BaseTuple) and isinstance(index_type, types.Integer):
             return message, "Use a constant index within its length, or give all its items one type."
         if any(isinstance(part, types.Float) for part in getattr(index_type, "types", [index_type])):
@@ -177,7 +192,7 @@ class _Operation:
             return f"`{name}` comes from outside the function and cannot be written.", help
         if isinstance(owner, types.BaseTuple | Fields | Static):
             return f"The items of `{name}` cannot be replaced.", "Build a new one, or keep the values in an array."
-        message = f"{with_article(value).capitalize()} cannot be stored in {with_article(owner)} at {describe(index)}."
+        message = f"{sentence(with_article(value))} cannot be stored in {with_article(owner)} at {describe(index)}."
         return message, "Check the number of dimensions on both sides, and that each index is an integer."
 
 

@@ -1,12 +1,13 @@
 """Checks for the places where compiled code would otherwise differ from Python without saying so."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
 from numba.core import analysis, ir, types
 
 from .faults import Refusal
-from .tidying import known_value, temporary, used_variables
+from .tidying import definition, known_value, operation, temporary, used_variables
 from .value_types import Callee, members_of
 
 
@@ -46,6 +47,46 @@ def move_loop_keywords(func_ir: ir.FunctionIR) -> None:
                         _call(block, body, loc, require, holds, ValueError, "zip() arguments differ in length")
             body.append(statement)
         block.body = body
+
+
+def check_products(func_ir: ir.FunctionIR) -> None:
+    """Python's integers never overflow, and a negative power of one is a float.
+
+    Only a product that feeds itself, as a factorial does, is checked: checks on index arithmetic would slow loops down.
+    """
+    for block in func_ir.blocks.values():
+        body: list[ir.Stmt] = []
+        for statement in block.body:
+            if operation(statement) in ("binop", "inplace_binop"):
+                expr, loc = statement.value, statement.loc
+                if expr.fn is operator.pow and _is_negation(definition(func_ir, expr.rhs)):
+                    one = temporary(block, body, ir.Const(1.0, loc), loc)
+                    expr.rhs = temporary(block, body, ir.Expr.binop(operator.mul, expr.rhs, one, loc), loc)
+                elif expr.fn is operator.imul or (expr.fn is operator.mul and _feeds_itself(func_ir, statement)):
+                    _call(block, body, loc, check_product, expr.lhs, expr.rhs)
+            body.append(statement)
+        block.body = body
+
+
+def check_product(left: Any, right: Any) -> None:
+    """Compiled code has its own form of this, which raises if the product of two integers overflows."""
+
+
+def _is_negation(source: Any) -> bool:
+    return getattr(source, "op", "") == "unary" and source.fn is operator.neg
+
+
+def _feeds_itself(func_ir: ir.FunctionIR, product: ir.Assign) -> bool:
+    for operand in (product.value.lhs, product.value.rhs):
+        source = definition(func_ir, operand) if operand.is_temp else None
+        callee = (
+            known_value(func_ir, source.func) if source is not None and getattr(source, "op", "") == "call" else None
+        )
+        is_recursive = getattr(getattr(callee, "__code__", None), "co_name", "") == func_ir.func_id.code.co_name
+        is_own = not operand.is_temp and operand.name.partition(".")[0] == product.target.name.partition(".")[0]
+        if is_recursive or is_own:
+            return True
+    return False
 
 
 def check_assigned(func_ir: ir.FunctionIR) -> None:

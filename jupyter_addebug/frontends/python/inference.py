@@ -10,7 +10,7 @@ from .faults import Pending, Refusal
 from .natives import find_native
 from .tidying import definition, operation, used_variables
 from .unrolling import MixedLoop
-from .value_types import accumulator_of
+from .value_types import accumulator_of, tuple_of
 
 # Types only widen, so a function that needs more rounds than this is building an ever larger type.
 _MOST_ROUNDS = 50
@@ -86,8 +86,8 @@ class _Inferer(typeinfer.TypeInferer):
         self.add_type(target.name, self.context.constant_type(gvar.value), inst.loc)
 
     def typeof_const(self, inst: ir.Assign, target: ir.Var, const: Any) -> None:
-        literal = types.maybe_literal(const) if inst.value.use_literal_type else None
-        self.add_type(target.name, literal or self.context.resolve_value_type(const), inst.loc)
+        type_of = self.context.constant_type if inst.value.use_literal_type else self.context.resolve_value_type
+        self.add_type(target.name, type_of(const), inst.loc)
 
     def _steps_of(self, label: int) -> list[tuple[ir.Stmt, Callable[[Any], None]]]:
         if label not in self._steps:
@@ -103,9 +103,21 @@ class _Inferer(typeinfer.TypeInferer):
         except Exception as error:
             return [_raising(error)]
         steps = list(self.constraints.constraints[before:])
+        if operation(statement) == "build_list" and statement.value.items:
+            return [lambda _: self._build_list(statement, steps[0])]
         if isinstance(statement, ir.SetItem | ir.StaticSetItem):
             return [lambda _: self._store_in_list(statement, steps[0])]
         return [lambda _: self._loop(statement, steps[0])] if operation(statement) in ("getiter", "iternext") else steps
+
+    def _build_list(self, statement: ir.Assign, otherwise: Callable[[Any], None]) -> None:
+        """A list of values that have no common type is held as a tuple."""
+        items = [self.typevars[item.name].type for item in statement.value.items]
+        is_mixed = self.context.unify_types(*items) is None
+        statement.value.op = "build_tuple" if is_mixed else "build_list"
+        if is_mixed:
+            self.add_type(statement.target.name, tuple_of(items), statement.loc)
+        else:
+            otherwise(self)
 
     def _loop(self, statement: ir.Assign, otherwise: Callable[[Any], None]) -> None:
         source = self.typevars[statement.value.value.name].type

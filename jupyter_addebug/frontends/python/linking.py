@@ -37,6 +37,7 @@ class Linker:
     ignore_rules: frozenset[str]
     faults: list[Diagnostic] = field(default_factory=list)
     _names: dict[Any, str] = field(default_factory=dict)
+    _taken: set[str] = field(default_factory=set)
     _rule_functions: set[Any] = field(default_factory=set)
     _texts: list[str] = field(default_factory=list)
 
@@ -54,11 +55,12 @@ class Linker:
 
     def _new_name(self, key: Any, wanted: str) -> str:
         wanted = re.sub(r"[^A-Za-z0-9_.]", "", wanted) or "function"
-        taken, name, count = set(self._names.values()), wanted, 0
-        while name in taken or is_reserved(name):
+        name, count = wanted, 0
+        while name in self._taken or is_reserved(name):
             count += 1
             name = f"{wanted}.{count}"
         self._names[key] = name
+        self._taken.add(name)
         return name
 
     def _add(

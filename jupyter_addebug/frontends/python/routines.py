@@ -16,7 +16,7 @@ from numba.core import errors, ir, types, typing
 from ...findings.spans import Frame, Span
 from . import guards, inference, reading, salvage
 from .closures import InnerFunction
-from .explaining import explain, reason
+from .explaining import explain, of_installed_code, reason
 from .faults import Faults, Pending, Refusal, called_from, distinct, span_of
 from .patching import UnreadableCode
 from .tidying import assignments
@@ -25,8 +25,9 @@ from .value_types import Fields, tuple_of, widened
 from .watches import Watches
 
 _symbol_numbers = itertools.count()
-# Past this depth of calls, a recursion is making new types for ever.
-_DEEPEST_TYPING = 60
+DEEPEST_CALLS = 500
+# With this many forms of one routine being typed, a recursion is making new types for ever.
+_MOST_NESTED_FORMS = 8
 _MOST_UNROLLED_TURNS = 200
 
 
@@ -144,7 +145,8 @@ class Routine:
     def _type_once(self, form: Specialisation, key: Any) -> None:
         self.typing_stack.append(form)
         try:
-            if len(self.typing_stack) > _DEEPEST_TYPING:
+            nested = sum(other.routine is self for other in self.typing_stack)
+            if nested > _MOST_NESTED_FORMS or len(self.typing_stack) > DEEPEST_CALLS:
                 raise Refusal("Calls nest too deeply to compile.", "Pass the same types at each level of a recursion.")
             self.infer(form)
         except Exception as error:
@@ -213,6 +215,12 @@ class PythonRoutine(Routine):
         return called_from((Frame(self.name, Span(self.span.file, line)),), refusal.diagnostic)
 
     def infer(self, form: Specialisation) -> None:
+        try:
+            self._infer(form)
+        except Faults as faults:
+            raise (self.is_user and of_installed_code(self.py_func, faults)) or faults from None
+
+    def _infer(self, form: Specialisation) -> None:
         unrolled: list[tuple[int, int]] = []
         declared, func_ir = form.result, self._read(form.arguments, unrolled)
         while True:

@@ -1,6 +1,7 @@
 """The private Numba target. Nothing here is seen by the user's own `@njit` code."""
 
 import contextlib
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,8 +15,11 @@ from numba.core.runtime import rtsys
 
 from .lowering.context import TargetContext
 from .natives import TARGET
-from .routines import PythonRoutine, Routine
+from .routines import DEEPEST_CALLS, PythonRoutine, Routine
 from .typing_context import TypingContext
+
+# Typing a call types its callee first, through about this many Python frames.
+_FRAMES_PER_CALL = 20
 
 
 class _Hardware(target_extension.CPU):
@@ -58,6 +62,8 @@ def compiling() -> Iterator[None]:
         # Warning filters belong to the whole process, so a background thread must leave them alone.
         if threading.current_thread() is threading.main_thread():
             stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+        sys.setrecursionlimit(sys.getrecursionlimit() + DEEPEST_CALLS * _FRAMES_PER_CALL)
         context = target.target_context
         with target_extension.target_override(TARGET), targetconfig.ConfigStack().enter(target.flags):
             context.refresh()

@@ -229,6 +229,7 @@ def _may_write(func_ir: ir.FunctionIR, statement: ir.Assign) -> bool:
 
 def sink_loop_items(func_ir: ir.FunctionIR) -> None:
     """Takes a loop's item in its body and not in its header, so that the header only counts."""
+    entries = Counter(target for block in func_ir.blocks.values() for target in block.terminator.get_targets())
     for block in func_ir.blocks.values():
         taking = [statement for statement in block.body if operation(statement) == "pair_first"]
         if len(taking) != 1 or not any(block.find_exprs("iternext")) or not isinstance(block.terminator, ir.Branch):
@@ -239,9 +240,6 @@ def sink_loop_items(func_ir: ir.FunctionIR) -> None:
         names = {statement.target.name for statement in taking}
         exit_block = func_ir.blocks[block.terminator.falsebr]
         is_used_on_exit = any(v.name in names for statement in exit_block.body for v in used_variables(statement))
-        if (
-            not is_used_on_exit
-            and sum(body in other.terminator.get_targets() for other in func_ir.blocks.values()) == 1
-        ):
+        if not is_used_on_exit and entries[body] == 1:
             block.body = [statement for statement in block.body if not any(statement is moved for moved in taking)]
             func_ir.blocks[body].body[:0] = taking

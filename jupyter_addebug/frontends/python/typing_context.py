@@ -14,7 +14,7 @@ from . import constants, natives
 from .closures import InnerFunction
 from .routines import Routine
 from .symbols import RANDOM
-from .value_types import Callee, Fields, Static
+from .value_types import Callee, Compound, Fields, Static
 
 
 class LibraryFunction(types.Function):
@@ -35,7 +35,9 @@ class LibraryFunction(types.Function):
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Signature | None:
         args, kws = tuple(args), dict(kws)
         key = args, tuple(kws.items())
-        if key not in self._resolved:
+        # What the user's own functions and classes do can change between calls.
+        is_users = any(isinstance(argument, Compound | types.BaseNamedTuple) for argument in args)
+        if is_users or key not in self._resolved:
             if not kws and (found := natives.find_native(self.typing_key, args)):
                 self._impl_keys[args] = found
                 signature = Signature(found.result, args, None)
@@ -84,6 +86,8 @@ class TypingContext(typing.Context):
         super()._insert_global(gv, gty)
 
     def constant_type(self, value: Any) -> types.Type:
+        if type(value) is int and value.bit_length() > 63:
+            return types.float64
         literal = types.maybe_literal(value) if type(value) in (int, bool, str, slice) else None
         return self.resolve_value_type(value) if literal is None else literal
 

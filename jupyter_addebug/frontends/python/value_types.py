@@ -202,3 +202,7 @@ def describe(ty: types.Type) -> str:
 def with_article(ty: types.Type) -> str:
     text = describe(ty)
     return text if text == "None" else f"{'an' if text[0] in 'aeio' else 'a'} {text}"
+
+
+def sentence(text: str) -> str:
+    return text[0].upper() + text[1:]

@@ -5,6 +5,7 @@ import ctypes.util
 import inspect
 import math
 import re
+import statistics
 
 import numpy as np
 import pytest
@@ -63,6 +64,25 @@ def list_of_integers_changed_elsewhere(x):
 @faulty
 def index_from_nan(x):
     return x[int(np.sqrt(-x[0]))]  # exception: NaN
+
+
+@faulty
+def factorial_past_64_bits(x):
+    total, factorial = 0.0, 1
+    for k in range(1, 30):
+        factorial *= k  # exception: 64 bits
+        total += x[0] ** k / factorial
+    return total
+
+
+@faulty
+def power_past_64_bits(x):
+    return x[0] * 10 ** (len(x) * 9)  # exception: 64 bits
+
+
+@faulty
+def calls_the_standard_library(x):
+    return statistics.stdev(x)  # unsupported: statistics.stdev
 
 
 @faulty

@@ -6,7 +6,7 @@ import itertools
 import logging
 import math
 from collections import namedtuple
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numba
@@ -30,6 +30,9 @@ LOG = logging.getLogger(__name__)
 class Spring(NamedTuple):
     stiffness: float
     rest: float = 1.0
+
+    def __add__(self, other):
+        return Spring(self.stiffness + other.stiffness, self.rest)
 
     def energy(self, length):
         return 0.5 * self.stiffness * (length - self.rest) ** 2
@@ -465,6 +468,23 @@ def views_outlive_their_variables(x):
         other = np.exp(x) * 3.0
         result += pair[0][1] * pair[1][0] + other[0] * first_row(x[:, None] * other)[2]
     return result
+
+
+@program
+def records_changed_and_combined(x):
+    spring = Spring(x[0])._replace(rest=x[1]) + Spring(x[2])
+    return spring.energy(x[3]) * replace(Body(1.0, x), mass=x[0]).kinetic
+
+
+@program
+def lists_of_mixed_values(x):
+    steps = [lambda v: v * v, lambda v: v * x[1], np.sin]
+    return sum(step(x[0]) for step in steps) + sum(np.sum(part**2) for part in [x[:2], x[:2, None] * x])
+
+
+@program
+def integers_that_python_makes_floats(x):
+    return sum(x[k] * 2**-k for k in range(3)) + x[0] * 10**20 * 10**50 / 1e70
 
 
 @pytest.mark.parametrize("function", program, ids=lambda function: function.__name__)

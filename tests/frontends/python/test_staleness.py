@@ -56,7 +56,8 @@ def indirect():
     return by_number[1] * sum(map(doubler, small)) * doubler(*(1.0,))
 
 def loss(x):
-    return x * indirect() * outer() * read() * settings.method() * settings.shared * module.constant * module.helper() * first()
+    x = x * indirect() * outer() * read()
+    return x * settings.method() * settings.shared * module.constant * module.helper() * first()
 """
 CHANGES = [
     "scale = 3.0",

@@ -177,6 +177,8 @@ class TargetContext(cpu.CPUContext):
             return self.get_dummy_value()
         if isinstance(ty, types.Integer):
             val = int(val)
+        elif isinstance(ty, types.Float):
+            val = float(val)
         if is_numeric_array(ty):
             return self.make_constant_array(builder, ty, np.asarray(val))
         if isinstance(ty, Callee):

@@ -14,7 +14,7 @@ from ....ir import intrinsics
 from ...program import Failure
 from ..faults import Refusal
 from ..natives import Native, native
-from ..value_types import Accumulator, NumberList, with_article
+from ..value_types import Accumulator, NumberList, sentence, with_article
 from . import indexing
 from .builder import I64, POINTER, Builder, known_integer
 from .kernels import IN_PLACE, OPERATORS, element_type, kernel
@@ -243,9 +243,7 @@ def _check_storable(value: types.Type, target: types.Array, is_in_place: bool) -
     loses_fraction = is_in_place and isinstance(value, types.Float) and isinstance(target.dtype, types.Integer)
     if loses_imaginary or loses_fraction:
         help = f"Create the array with `dtype=np.{value}`."
-        raise Refusal(
-            f"{with_article(value).capitalize()} does not fit in {with_article(target)}.", help, "type-conflict"
-        )
+        raise Refusal(f"{sentence(with_article(value))} does not fit in {with_article(target)}.", help, "type-conflict")
     if not target.mutable:
         help = "Pass the array in as an argument, or write to a `.copy()` of it."
         raise Refusal("This array comes from outside the function and cannot be written.", help)
@@ -268,7 +266,7 @@ def _accumulate(function: Any, target: Accumulator, other: types.Type) -> Native
 
     if first.result != plain:
         raise Refusal(
-            f"{with_article(first.result).capitalize()} is added to {with_article(plain)} in place.",
+            f"{sentence(with_article(first.result))} is added to {with_article(plain)} in place.",
             "Start the sum as `np.zeros(shape)`, with its final shape and dtype.",
             "type-conflict",
         )

@@ -7,6 +7,7 @@ import numpy as np
 from llvmlite import ir as llvm
 from numba.core import ir, types
 
+from ..guards import check_product
 from ..natives import Native
 from ..tidying import operation, use_counts
 from ..value_types import Accumulator
@@ -100,7 +101,9 @@ class _BlockFuser:
                 statement.value = _fused(function.__name__, self._absorb(operands[0], summed.ndim), [], loc)
         elif function and is_numeric_array(result) and (node := self._node(function, operands, result.ndim, loc)):
             statement.value = _fused("array", node, [], loc)
-        is_pure = function in (slice, len) or (isinstance(function, np.ufunc) and function.nin == len(operands))
+        is_pure = function in (slice, len, check_product) or (
+            isinstance(function, np.ufunc) and function.nin == len(operands)
+        )
         if op == "inplace_binop" or not (op is None or is_pure or operation(statement) in _HARMLESS):
             self._open.clear()
         for name, (_, waiting) in list(self._open.items()):

@@ -16,7 +16,7 @@ from ..faults import Refusal
 from ..natives import Native, constant, native
 from ..routines import Routine
 from ..tidying import DictLiteral
-from ..value_types import Callee, Fields, Static, tuple_of
+from ..value_types import Callee, Fields, Static, member_labels, members_of, tuple_of, with_members
 from .builder import Builder
 
 
@@ -46,6 +46,10 @@ def _method(function: Any, owner: types.Type) -> Callee:
     return Callee(routines.find(function), (owner,))
 
 
+def _class_of(ty: types.Type) -> Any:
+    return ty.cls if isinstance(ty, Fields) else getattr(ty, "instance_class", None)
+
+
 def _watch(owner: Any, name: str) -> None:
     if reader := Routine.reader():
         reader.watches.attribute(owner, name)
@@ -61,11 +65,11 @@ def _attribute(owner: types.Type, name_type: types.StringLiteral) -> Native | No
         return _dict_method(owner, name)
     if isinstance(owner, Fields) and name in owner.keys:
         return _member(owner, name)
-    cls = owner.cls if isinstance(owner, Fields) else getattr(owner, "instance_class", None)
+    cls = _class_of(owner)
     if cls is None or name in getattr(owner, "fields", ()) or not hasattr(cls, name):
         return None
     _watch(cls, name)
-    found = inspect.getattr_static(cls, name)
+    found = _replaced if name == "_replace" else inspect.getattr_static(cls, name)
     if isinstance(found, FunctionType):
         method = _method(found, owner)
         return Native(method, lambda context, builder, value: compound(method, context, builder, [value]))
@@ -73,6 +77,32 @@ def _attribute(owner: types.Type, name_type: types.StringLiteral) -> Native | No
         result = routines.find(found.fget).resolve([owner], {}).result
         return Native(result, lambda context, builder, value: context.call(builder, found.fget, (owner, value))[1])
     return frozen(getattr(cls, name))
+
+
+def _register_operator(function: Any, name: str) -> None:
+    """Lets a dataclass or a named tuple define its own arithmetic."""
+
+    @native(function)
+    def apply(*operands: types.Type) -> Native | None:
+        for dunder, order in ((f"__{name}__", 1), (f"__r{name}__", -1)):
+            cls = _class_of(operands[::order][0])
+            if isinstance(method := getattr(cls, dunder, None), FunctionType):
+                _watch(cls, dunder)
+                return _call_of(method, operands, order)
+        return None
+
+
+def _call_of(method: FunctionType, operands: tuple[types.Type, ...], order: int) -> Native:
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        return context.call(builder, method, *list(zip(operands, values, strict=True))[::order])[1]
+
+    return Native(routines.find(method).resolve(operands[::order], {}).result, emit)
+
+
+for _name in ("add", "sub", "mul", "truediv", "matmul", "pow", "neg"):
+    _register_operator(getattr(operator, _name), _name)
+    if _name != "neg":
+        _register_operator(getattr(operator, f"i{_name}"), _name)
 
 
 def _dict_method(owner: Fields, name: str) -> Native | None:
@@ -173,6 +203,8 @@ def _call(callee: Static, keywords: Fields, *arguments: types.Type) -> Native | 
         return _partial(arguments[0], arguments[1:], keywords)
     if value is DictLiteral:
         return Native(keywords, lambda c, builder, _, given: compound(keywords, c, builder, builder.members(given)))
+    if value is dataclasses.replace and len(arguments) == 1:
+        return _with_changes(callee, keywords, arguments[0])
     if is_callable_object(value):
         return _object_call(callee, keywords, arguments)
     if isinstance(value, type) and dataclasses.is_dataclass(value) and not hasattr(value, "__post_init__"):
@@ -193,6 +225,27 @@ def _object_call(owner: Static, keywords: Fields, arguments: tuple[types.Type, .
         return context.call_callee(builder, bound, list(zip(arguments, values, strict=True)), named)[1]
 
     return Native(result, emit)
+
+
+def _replaced(record: Any, **changes: Any) -> Any:
+    return _changed(None, changes, record)
+
+
+def _changed(_: Any, changes: Any, record: Any) -> Any:
+    return record._replace(**changes)
+
+
+@native(_changed)
+def _with_changes(_: types.Type, changes: Fields, record: types.Type) -> Native | None:
+    labels = member_labels(record)
+    if not _class_of(record) or hasattr(_class_of(record), "__post_init__") or not set(changes.keys) <= set(labels):
+        return None
+
+    def merge(old: Any, new: Any) -> list[Any]:
+        return list((dict(zip(labels, old, strict=True)) | dict(zip(changes.keys, new, strict=True))).values())
+
+    result = with_members(record, tuple(merge(members_of(record), changes.members)))
+    return Native(result, lambda c, b, _, new, old: compound(result, c, b, merge(b.members(old), b.members(new))))
 
 
 def _partial(function: Callee, arguments: tuple[types.Type, ...], keywords: Fields) -> Native:

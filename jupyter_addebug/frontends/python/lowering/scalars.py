@@ -11,6 +11,7 @@ from numba.core import types
 from numba.np import numpy_support
 
 from ...program import Failure
+from ..guards import check_product
 from ..natives import Native, constant, native
 from ..value_types import Callee, Fields, NumberList, Static
 from .builder import I64, Builder
@@ -20,6 +21,7 @@ from .views import is_numeric
 
 _ZERO_DIVISION = Failure(ZeroDivisionError, "integer division or modulo by zero")
 _NOT_AN_INTEGER = Failure(ValueError, "cannot convert NaN, infinity or so large a float to an integer")
+_OVERFLOW = Failure(OverflowError, "this integer does not fit in 64 bits", help="Work in floats: write `1.0` for `1`.")
 _NEGATIVE_POWER = Failure(
     ValueError, "an integer was raised to the negative power {0}", help="Make the base a float, as in `2.0 ** n`."
 )
@@ -29,12 +31,28 @@ def _stock(context: Any, builder: Builder, function: Any, ty: types.Type, values
     return context.get_function(function, ty(ty, ty))(builder, values)
 
 
+def _check_fits(builder: Builder, real: ir.Value, failure: Failure) -> None:
+    fits = [builder.fcmp_ordered(side, real, real.type(limit)) for side, limit in (("<", 2.0**63), (">", -(2.0**63)))]
+    raise_if(builder, builder.not_(builder.all_of(fits)), failure)
+
+
+@native(check_product)
+def _check_product(left: types.Type, right: types.Type) -> Native:
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        if all(types.unliteral(ty) == types.int64 for ty in (left, right)):
+            _check_fits(builder, builder.fmul(*(builder.sitofp(value, ir.DoubleType()) for value in values)), _OVERFLOW)
+        return context.get_dummy_value()
+
+    return Native(types.none, emit)
+
+
 @native(operator.pow, operator.ipow, pow)
 def _power(base: types.Type, exponent: types.Type) -> Native | None:
     if not (isinstance(base, types.Number) and isinstance(exponent, types.Number)):
         return None
-    is_negative = isinstance(exponent, types.IntegerLiteral) and exponent.literal_value < 0
-    if isinstance(base, types.Integer) and isinstance(exponent, types.Integer) and not is_negative:
+    known = exponent.literal_value if isinstance(exponent, types.IntegerLiteral) else 0
+    is_huge = isinstance(base, types.IntegerLiteral) and known * math.log2(abs(base.literal_value) or 1) >= 63
+    if isinstance(base, types.Integer) and isinstance(exponent, types.Integer) and known >= 0 and not is_huge:
         result: types.Type = types.int64
     elif isinstance(base, types.Complex) or isinstance(exponent, types.Complex):
         result = types.complex128
@@ -43,6 +61,9 @@ def _power(base: types.Type, exponent: types.Type) -> Native | None:
 
     def emit(context: Any, builder: Builder, *given: ir.Value) -> ir.Value:
         values = [context.cast(builder, value, ty, result) for value, ty in zip(given, (base, exponent), strict=True)]
+        if result == types.int64 and context.enable_boundscheck:
+            reals = [builder.sitofp(value, ir.DoubleType()) for value in values]
+            _check_fits(builder, builder.call_named("llvm.pow.f64", reals[0].type, reals), _OVERFLOW)
         if power := emit_power(context, builder, result, values, exponent):
             return power
         raise_if(builder, builder.icmp_signed("<", values[1], values[1].type(0)), _NEGATIVE_POWER, values[1])
@@ -76,11 +97,7 @@ def _register_conversion(function: Any, rounding: str | None) -> None:
     def convert(number: types.Type) -> Native | None:
         def emit(context: Any, builder: Builder, value: ir.Value) -> ir.Value:
             # LLVM's conversion has no defined result out of range, and such an index would slip past its check.
-            fits = [
-                builder.fcmp_ordered(side, value, value.type(limit))
-                for side, limit in (("<", 2.0**63), (">", -(2.0**63)))
-            ]
-            raise_if(builder, builder.not_(builder.all_of(fits)), _NOT_AN_INTEGER)
+            _check_fits(builder, value, _NOT_AN_INTEGER)
             if rounding:
                 value = builder.call_named(f"llvm.{rounding}.f{number.bitwidth}", value.type, [value])
             return builder.fptosi(value, I64)
