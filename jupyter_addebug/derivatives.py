@@ -101,7 +101,10 @@ class Differentiator:
             chosen = chosen.readable
             if chosen.has_error:
                 raise autodiff_error(chosen.faults, chosen)
-        executable = chosen.link(chosen.derivative(keeps_result=settings.keeps_result).module, level=3)
+        if settings.needs_scalar:
+            executable = chosen.gradient(settings.keeps_result)
+        else:
+            executable = chosen.link(chosen.derivative().module, level=3)
         parts = [(_part(arguments, name), [p for p in chosen.ports.inputs if is_part(p.name, name)]) for name in wrt]
         is_flat = [ports for _, ports in parts] == [[port] for port in executable.active_inputs] and all(
             part.kind in ("scalar", "array") and part.dtype.startswith("float") for part, _ in parts

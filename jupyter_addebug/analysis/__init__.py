@@ -9,7 +9,7 @@ from .call_graph import CallGraph
 from .memory import Memory
 from .normal_form import normalise
 from .overwrites import Overwrites
-from .ports import Ports
+from .ports import Port, Ports
 from .relocation import relocate
 
 
@@ -40,6 +40,12 @@ class Analysis:
     @cached_property
     def overwrites(self) -> Overwrites:
         return Overwrites(self.calls, self.memory)
+
+    def is_read_only_and_alone(self, port: Port) -> bool:
+        """Whether the input is an array that is never written, and that no pointer confuses with other memory."""
+        region = self.memory.pointers.port_cell(port)[0]
+        is_alone = region.objects == [port] and not region.is_foreign
+        return is_alone and not self.overwrites.is_ever_written(self.memory.port_slots(port))
 
 
 def _is_movable(variable: GlobalVariable) -> bool:

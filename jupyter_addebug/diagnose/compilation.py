@@ -108,11 +108,21 @@ class Compilation:
     def options(self, probes: Probes | None = None) -> Options:
         return Options(address_space().shadow_offset, self.strong_zero, probes=probes or Probes())
 
-    def derivative(self, probes: Probes | None = None, keeps_result: bool = True) -> Reversed:
+    def derivative(self, probes: Probes | None = None) -> Reversed:
         """In forward mode there are no records."""
         if self.directions[-1] == "forward":
             return Reversed(forward_mode(self.analysis, self.options(probes)), [])
-        return reverse_mode(self.outer_analysis, dataclasses.replace(self.options(probes), keeps_result=keeps_result))
+        return reverse_mode(self.outer_analysis, self.options(probes))
+
+    def gradient(self, keeps_result: bool = True) -> Executable:
+        """The fastest build of a first derivative in reverse mode, for `Executable.gradient`."""
+        analysis = self.analysis
+        direct = frozenset(
+            port for port in self.ports.inputs if port.is_active and analysis.is_read_only_and_alone(port)
+        )
+        options = dataclasses.replace(self.options(), keeps_result=keeps_result, direct_inputs=direct)
+        linked = Linked(reverse_mode(analysis, options).module, self.program.symbols, level=3)
+        return Executable(linked, Binding.of(analysis), direct)
 
     def primal(self, probes: Probes | None = None) -> Module:
         return primal_only(self.analysis, self.options(probes))

@@ -56,11 +56,12 @@ class Binding(NamedTuple):
 
 
 class Executable:
-    def __init__(self, linked: Linked, binding: Binding) -> None:
+    def __init__(self, linked: Linked, binding: Binding, direct_inputs: frozenset[Port] = frozenset()) -> None:
+        self.direct_inputs = direct_inputs
         self.linked = linked
         self.binding = binding
         self.ports = ports = binding.ports
-        self.copied = binding.written | binding.shadowed
+        self.copied = (binding.written | binding.shadowed) - direct_inputs
         self.active_inputs = [port for port in ports.inputs if port.is_active]
         codes = [f"{1 + port.ndim}Q" if port.is_array else _SCALAR_CODES[port.dtype.str[1:]] for port in ports.inputs]
         self.frame = struct.Struct("=" + "".join(codes))
@@ -118,6 +119,10 @@ class Executable:
         return RunFailure(failure, (first, second), self.linked.sites[site] if site >= 0 else None)
 
 
+def _address(array: np.ndarray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
 def _aligned(offset: int) -> int:
     return (offset + 63) & ~63
 
@@ -131,7 +136,7 @@ class Run:
         self._tape_bytes = 0
         # The arrays in the workspace, each with its offset and shape; and those used in place, kept alive.
         self._places: dict[Port, tuple[int, tuple[int, ...]]] = {}
-        self._borrowed: list[np.ndarray] = []
+        self._borrowed: dict[Port, np.ndarray] = {}
         self._saved: tuple[bytes, bytes] | None = None
         self.workspace: Workspace = acquire()
         try:
@@ -164,8 +169,8 @@ class Run:
                     words += (workspace.base + top, *leaf.shape)
                     top = _aligned(top + size + 1)
                 else:
-                    self._borrowed.append(np.require(leaf, port.dtype, ("C", "A")))
-                    words += (self._borrowed[-1].__array_interface__["data"][0], *leaf.shape)
+                    self._borrowed[port] = borrowed = np.require(leaf, port.dtype, ("C", "A"))
+                    words += (_address(borrowed), *leaf.shape)
         executable.frame.pack_into(workspace.memory, _FRAME, *words)
         self._arguments_end = top
         workspace.set_limits(top, self._tape_limit)
@@ -230,9 +235,15 @@ class Run:
         seeded = shadow + workspace.space.tangent_offset if of_tangents else shadow
         workspace.is_dirty = True
         self.add(executable.ports.outputs, seeds, seeded)
+        direct = {port: np.zeros(self._borrowed[port].shape, port.dtype) for port in executable.direct_inputs}
+        for port, gradient in direct.items():
+            distance = _address(gradient) - _address(self._borrowed[port])
+            struct.pack_into("q", workspace.memory, _FRAME + port.offset + shadow, distance)
         with executable.linked.lock:
             self._check(executable.linked.run_reverse(workspace.base))
-        gradients = self.read(executable.active_inputs, shadow)
+        gradients = [
+            direct[port] if port in direct else self.read([port], shadow)[0] for port in executable.active_inputs
+        ]
         self.clear_arguments(shadow)
         if of_tangents:
             self.clear_arguments(seeded)

@@ -22,6 +22,14 @@ define internal ptr @addebug.header(i64 %offset) alwaysinline {
   ret ptr %field
 }
 
+define internal i64 @addebug.frame_word(i64 %offset) alwaysinline {
+  %workspace = call ptr @addebug.current()
+  %frame = getelementptr i8, ptr %workspace, i64 $FRAME
+  %place = getelementptr i8, ptr %frame, i64 %offset
+  %word = load i64, ptr %place, !invariant.load !{}
+  ret i64 %word
+}
+
 define internal i32 @addebug.enter(ptr %workspace, ptr %body, ptr %first, ptr %second) {
   %outer = load volatile ptr, ptr @addebug.workspace
   store volatile ptr %workspace, ptr @addebug.workspace
@@ -121,6 +129,16 @@ define internal i64 @addebug.block_size(ptr %block) alwaysinline {
 define internal ptr @addebug.tangent(ptr %address) alwaysinline {
   %tangent = getelementptr i8, ptr %address, i64 $TANGENT_OFFSET
   ret ptr %tangent
+}
+
+define internal i64 @addebug.adjoint_distance(ptr %address) alwaysinline {
+  %workspace = call ptr @addebug.current()
+  %position = ptrtoint ptr %address to i64
+  %base = ptrtoint ptr %workspace to i64
+  %offset = sub i64 %position, %base
+  %inside = icmp ult i64 %offset, $REGION_BYTES
+  %distance = select i1 %inside, i64 $SHADOW_OFFSET, i64 0
+  ret i64 %distance
 }
 
 define internal void @addebug.on_reverse(ptr %callback, ptr %saved, ptr %inputs, ptr %outputs) alwaysinline {

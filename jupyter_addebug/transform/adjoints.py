@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ..analysis.dependence import redirected
 from ..analysis.points_to import MOVES
+from ..analysis.ports import Port
 from ..ir import types
 from ..ir.builder import Builder, i64, type_suffix
 from ..ir.model import Function, Instruction, Value, constant
@@ -122,7 +123,13 @@ class Adjoints:
         return [(position, operand, term) for position, (operand, term) in pairs if term and operand in self._active]
 
     def _shadow(self, pointer: Value) -> Value:
-        return self._builder.offset(self._fetch(pointer), self._output.options.shadow_offset, f"d.{pointer.name}")
+        builder, options = self._builder, self._output.options
+        objects = self._analysis.memory.pointers.region(pointer).objects
+        distance: Value | int = options.shadow_offset
+        if objects and isinstance(objects[0], Port) and objects[0] in options.direct_inputs:
+            slot = i64(options.shadow_offset + objects[0].offset)
+            distance = builder.call_named("addebug.frame_word", types.I64, [slot], "to.gradient")
+        return builder.offset(self._fetch(pointer), distance, f"d.{pointer.name}")
 
     def _pass_to_operands(self, instruction: Instruction, adjoint: Value, kind: CallKind | None) -> None:
         builder, fetch, add = self._builder, self._fetch, self.values.add

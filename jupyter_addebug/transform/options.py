@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ..analysis.ports import Port
 from ..ir.builder import Builder
 from ..ir.editing import FunctionCopy
 from ..ir.model import Instruction, Value
@@ -48,4 +49,7 @@ class Options:
     strong_zero: bool = False
     # Without the result's value, LLVM drops the arithmetic that only it needs.
     keeps_result: bool = True
+    # Input arrays that are read where they are, and whose adjoints go straight into the caller's gradient. The
+    # distance to that array is in the shadow of the input's slot in the frame.
+    direct_inputs: frozenset[Port] = frozenset()
     probes: Probes = field(default_factory=Probes)
