@@ -1,10 +1,10 @@
 """`debug`, and the start-up that a notebook does ahead of time."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .diagnose.request import Mode, Request
+from .diagnose.warm_up import warm_up as warm_up
 from .errors import AutodiffError as AutodiffError
 from .report.model import Report
 
@@ -29,17 +29,3 @@ def debug(
 
     names = tuple(name.strip() for name in wrt.split(",")) if isinstance(wrt, str) else tuple(wrt or ())
     return investigate(Request(f, args, kwargs or {}, "", names, mode, engine, strong_zero, tape_limit, time_limit))  # type: ignore[arg-type]
-
-
-def warm_up() -> None:
-    """Loads the compiler in the background, so that the first report comes sooner."""
-
-    def load() -> None:
-        from .diagnose import investigate  # noqa: F401
-        from .frontends import python
-        from .runtime.jit import core
-
-        python.warm_up()
-        core()
-
-    threading.Thread(target=load, name="addebug warm-up", daemon=True).start()

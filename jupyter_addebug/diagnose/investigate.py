@@ -1,42 +1,63 @@
-"""From a request to its report."""
+"""From a request to its report. Whatever could crash or never end runs in a worker."""
 
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+import contextlib
+import math
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..findings.diagnostic import DiagnosedError, Diagnostic
-from ..frontends.structure import flatten, rebuild
-from ..report.model import Report
-from ..runtime.executable import RunFailure
-from .arguments import Parameters, check_scalar_result, check_wrt, function_name, overlapping_arguments
+from ..frontends.program import Direction
+from ..frontends.structure import Structure, flatten
+from ..report.model import Check, Report
+from ..runtime.executable import Binding
+from ..runtime.worker import Worker, WorkerDied
+from .arguments import Parameters, bad_call, check_scalar_result, check_wrt, function_name, overlapping_arguments
+from .checks.examination import DEFAULT_SECONDS, Built, Examination, Field, Results, Step
 from .compilation import Compilation, lower
-from .describe import describe_analysis, describe_diagnostics, describe_program
-from .describe.stages import derivative_stage, optimised_stage
-from .describe.tape import tape_entries
-from .failures import describe_failure, describe_overlap
+from .crashes import describe_compiler_crash, describe_crash, isolated, start_isolated, where_stopped
+from .describe import describe_diagnostics, describe_program
+from .describe.numbers import Numbers
+from .failures import COMPILE_SECONDS, contained, describe_overlap
+from .gradient import compiled_gradient
+from .prepared import Prepared, keep, recall
 from .request import Request
+from .tracing.builds import Builds
+from .warm_up import finish_warming_up
+
+_SEVERITIES = ("error", "warning", "note")
 
 
 def investigate(request: Request) -> Report:
+    """Raises nothing but an interrupt."""
     report = Report(request.title or function_name(request.function), mode=request.mode, engine=request.engine)
-    with _contained(report):
+    with contained(report.diagnostics.append):
+        _check_options(request)
+        request.progress("compiling", 0.0)
+        finish_warming_up()
         _investigate(request, report)
-    with _contained(report):
+    report.diagnostics.sort(key=lambda found: (_SEVERITIES.index(found.severity), found.code == "internal-error"))
+    with contained(report.diagnostics.append):
         describe_diagnostics(report)
     return report
 
 
-@contextmanager
-def _contained(report: Report) -> Iterator[None]:
-    try:
-        yield
-    except DiagnosedError as error:
-        report.diagnostics += error.diagnostics
-    except Exception as error:
-        message = f"jupyter_addebug failed with {type(error).__name__}: {error}"
-        details = (("traceback", traceback.format_exc()),)
-        report.diagnostics.append(Diagnostic("internal-error", message, "Please report this.", details=details))
+def examine(request: Request, report: Report, compilation: Compilation, leaves: Sequence[Any]) -> None:
+    """Adds to the report all that analysing and running the program shows."""
+    _examine(request, report, Prepared(compilation), leaves)
+
+
+def _check_options(request: Request) -> None:
+    choices = {"mode": ("reverse", "forward", "split"), "engine": ("builtin", "enzyme")}
+    for name, allowed in choices.items():
+        if getattr(request, name) not in allowed:
+            message = f"`{name}` is {getattr(request, name)!r}."
+            raise DiagnosedError(Diagnostic("bad-call", message, f"Choose from {', '.join(map(repr, allowed))}."))
+    for name, unit in (("tape_limit", "bytes"), ("time_limit", "seconds")):
+        limit = getattr(request, name)
+        if limit is not None and not (isinstance(limit, int | float) and 0 < limit < math.inf):
+            raise DiagnosedError(
+                Diagnostic("bad-call", f"`{name}` is {limit!r}.", f"Give a positive number of {unit}.")
+            )
 
 
 def _investigate(request: Request, report: Report) -> None:
@@ -47,28 +68,106 @@ def _investigate(request: Request, report: Report) -> None:
     arguments = {name: flatten(value, leaves) for name, value in zip(parameters.names, values, strict=True)}
     wrt = request.wrt or tuple(parameters.names[:1])
     check_wrt(function, arguments, wrt, allow_int=True)
-    program = lower(function, arguments, ("reverse",))
-    describe_program(report, program)
-    check_scalar_result(function, program.result)
-    compilation = Compilation(program, wrt, strong_zero=request.strong_zero)
-    report.diagnostics += compilation.faults
-    with _contained(report):
-        describe_analysis(report, compilation)
-    if compilation.has_error:
-        return
-    module, records = compilation.derivative()
-    report.stages.append(derivative_stage(compilation, module))
-    report.tape = tape_entries(records, compilation.locator, None)
-    executable = compilation.link(module, level=2)
-    report.stages.append(optimised_stage(compilation, module, executable.linked.optimised_text))
-    ports = compilation.ports
-    if pair := overlapping_arguments(ports.inputs, leaves, executable.binding.written):
-        raise DiagnosedError(describe_overlap(compilation, *pair))
+    direction: Direction = "forward" if request.mode == "forward" else "reverse"
+    key = _hashable((function, tuple(arguments.items()), wrt, direction, request.strong_zero))
+    prepared = recall(key) or Prepared(
+        Compilation(lower(function, arguments, (direction,)), wrt, (direction,), strong_zero=request.strong_zero)
+    )
     try:
-        with executable.start(leaves, request.tape_limit) as run:
-            run.forward(has_tape=True)
-            report.value = rebuild(program.result, iter(run.read(ports.outputs)))
-            gradients = run.reverse([1.0])
-    except RunFailure as error:
-        raise DiagnosedError(describe_failure(compilation, error)) from None
-    report.gradient = {port.name: value for port, value in zip(executable.active_inputs, gradients, strict=True)}
+        program = prepared.compilation.program
+        describe_program(report, program)
+        _check_result(request, program.result)
+        _examine(request, report, prepared, leaves)
+        if program.result.is_leaf and not program.result.ndim and not prepared.compilation.has_error:
+            report.grad = compiled_gradient(function, parameters.names, wrt, request.strong_zero)
+    finally:
+        keep(key, prepared)
+
+
+def _hashable(key: Hashable) -> Hashable | None:
+    with contextlib.suppress(TypeError):
+        hash(key)
+        return key
+    return None
+
+
+def _check_result(request: Request, result: Structure) -> None:
+    if request.mode == "reverse" or result.kind == "static":
+        try:
+            check_scalar_result(request.function, result)
+        except DiagnosedError as error:
+            (found,) = error.diagnostics
+            help = "Reduce the result to one real number, for instance with `np.sum`, or use `--mode split` or `--mode forward`."
+            raise bad_call(request.function, found.message, found.help if result.kind == "static" else help) from None
+
+
+def _examine(request: Request, report: Report, prepared: Prepared, leaves: Sequence[Any]) -> None:
+    compilation, add = prepared.compilation, report.diagnostics.append
+    request.progress("analysing", 0.2)
+    if "simplified" not in vars(compilation):
+        compilation.simplified = isolated(lambda: compilation.simplified)
+    report.diagnostics += compilation.faults
+    with contextlib.ExitStack() as workers:
+        worker = optimised = None
+        if not compilation.has_error:
+            written = Binding.of(compilation.analysis).written
+            if pair := overlapping_arguments(compilation.ports.inputs, leaves, written):
+                add(describe_overlap(compilation, *pair))
+            else:
+                builds = prepared.builds()
+                builds.watch.start()
+                worker = workers.enter_context(
+                    Worker(lambda parent: Examination(request, builds, leaves, parent).run(), COMPILE_SECONDS)
+                )
+            if prepared.optimised is None:
+                optimised = workers.enter_context(start_isolated(prepared.optimise))
+        # The workers are busy meanwhile.
+        with contained(add):
+            prepared.describe_analysis(report)
+        if not compilation.has_error:
+            with contained(add):
+                prepared.describe_derivative(report)
+        if worker:
+            _follow(worker, request, report, prepared, builds)
+        if optimised:
+            request.progress("optimising", 0.95)
+            with contained(lambda found: _add_if_new(report, found)):
+                prepared.optimised = optimised()
+    report.stages += filter(None, [prepared.optimised])
+
+
+def _add_if_new(report: Report, diagnostic: Diagnostic) -> None:
+    """What has broken the optimised build has often broken the others too."""
+    if all(found.message != diagnostic.message for found in report.diagnostics):
+        report.diagnostics.append(diagnostic)
+
+
+def _follow(worker: Worker, request: Request, report: Report, prepared: Prepared, builds: Builds) -> None:
+    step = Step("starting", 0.3, "compile")
+    try:
+        for message in worker.messages():
+            if isinstance(message, Step):
+                step = message
+                request.progress(step.title, step.done)
+            elif isinstance(message, Results):
+                report.value = message.value(prepared.compilation.program.result)
+            elif isinstance(message, Field):
+                setattr(report, *message)
+            elif isinstance(message, Built):
+                prepared.proven_level = message.level
+            elif isinstance(message, Numbers):
+                message.add_to(report)
+            else:
+                _add_if_new(report, message)
+    except WorkerDied as death:
+        if step.kind == "compile":
+            report.diagnostics.append(describe_compiler_crash(death, worker.output))
+        elif step.kind == "run":
+            report.diagnostics.append(describe_crash(builds, death, request.time_limit or DEFAULT_SECONDS))
+        else:
+            what = "ran past the time limit" if death.timed_out else "crashed"
+            report.check = Check("inconclusive", f"inconclusive: the function {what} at a nearby point")
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(f"Stopped while {step.title}{where_stopped(builds) if step.kind == 'run' else ''}.")
+        raise
+    report.output = worker.output

@@ -1,6 +1,10 @@
 """Instructions and values in the words of someone who has never read IR."""
 
+import math
+
+from ..findings.spans import Span
 from ..findings.symbols import readable_name
+from ..ir.flow import Loop
 from ..ir.model import Instruction, Value
 from ..rules.calls import CallKind, call_kind
 from ..rules.maths import operation
@@ -56,6 +60,40 @@ def operation_phrase(instruction: Instruction, locator: Locator) -> str:
         is_copy = instruction.type == instruction.operands[0].type
         return "a copy" if is_copy else "a reinterpretation of bits"
     return _OPERATIONS.get(instruction.opcode, "integer arithmetic" if instruction.type.is_int else "an operation")
+
+
+def step_phrase(instruction: Instruction, locator: Locator) -> str:
+    """The library function that the user called, if the instruction is inside one; otherwise the operation."""
+    name = locator.library_function(instruction)
+    return (
+        f"`{name}`"
+        if name and name.isidentifier() and name[0] != "_"
+        else operation_phrase(instruction.origin, locator)
+    )
+
+
+def number_text(number: float) -> str:
+    return "NaN" if math.isnan(number) else f"{number + 0.0:.6g}"
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"
+
+
+def is_array_loop(loop: Loop, locator: Locator) -> bool:
+    """Whether it belongs to an array operation, and is not one that the user wrote."""
+    return loop.header.name.startswith("each") or bool(locator.library_function(loop.header.terminator))
+
+
+def loop_span(loop: Loop, locator: Locator) -> Span | None:
+    """Its first line. A loop's test may have been moved to its end."""
+    own = locator.local_frames(loop.header.terminator)[:1]
+    spans = [frames[0].span for block in loop.blocks if (frames := locator.local_frames(block.terminator))]
+    return min(filter(None, spans), key=lambda span: span.line) if own and own[0].span else None
 
 
 def variable_name(value: Value, locator: Locator) -> str | None:

@@ -30,7 +30,7 @@ REGION_COUNT = 5
 # Unused at the end of each region. The tape may overrun its limit into this before the next check.
 MARGIN = 1 << 25
 
-_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
+NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class AddressSpace:
         return 4 * self.region_bytes + 0x200
 
     def reserve(self) -> mmap.mmap:
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | NO_RESERVE
         return mmap.mmap(-1, REGION_COUNT * self.region_bytes, flags=flags)
 
 

@@ -1,0 +1,165 @@
+"""Finite differences along one direction, with an estimate of their own error.
+
+Steps run down a ladder. Each pair of neighbouring rungs gives an extrapolated slope for the left side, the right
+side and their mean, and a slope is believed only where neighbouring pairs agree.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Outcome = Literal["agrees", "mismatch", "corner", "inconclusive"]
+
+# Not a power of two, so that neighbouring steps do not round alike.
+_RATIO = 3.7
+_LONGEST_STEP = 0.3
+# A result is taken to be uncertain by this many roundings.
+_ROUNDINGS = 8
+
+
+class Slope(NamedTuple):
+    value: float
+    error: float
+    step: float
+
+
+class Comparison(NamedTuple):
+    outcome: Outcome
+    derivative: float
+    # The best guess, believed or not.
+    estimate: Slope
+    # None where the slope does not settle or the function is not defined.
+    left: Slope | None = None
+    right: Slope | None = None
+    # How far the value jumps, if it does.
+    jump: float = 0.0
+    # Whether much shorter steps bear the derivative out, though the best ones do not.
+    holds_locally: bool = False
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.outcome in ("mismatch", "corner")
+
+
+def tolerance(epsilon: float) -> float:
+    """The relative difference that is put down to rounding."""
+    return float(epsilon ** (1 / 3))
+
+
+def are_apart(one: Slope, other: Slope, epsilon: float) -> bool:
+    margin = 10 * (one.error + other.error) + tolerance(epsilon) * max(abs(one.value), abs(other.value))
+    return abs(one.value - other.value) > margin
+
+
+class Ladder:
+    """`change(t)` is how much the function changes over the step t. `magnitude` is the size of its value."""
+
+    def __init__(
+        self, change: Callable[[float], float], derivative: float, magnitude: float, epsilon: float, reach: int
+    ) -> None:
+        self._change, self._derivative, self._epsilon = change, derivative, epsilon
+        self._noise = _ROUNDINGS * epsilon * (magnitude + abs(derivative))
+        self._first = tolerance(epsilon)
+        self._precision = epsilon**0.19
+        # Rung 0 is the textbook step, and higher numbers are shorter.
+        self._top = max(-reach, -int(math.log(_LONGEST_STEP / self._first, _RATIO)))
+        self._bottom = min(reach, int(math.log(self._first / (50 * epsilon), _RATIO)))
+        self._changes: dict[int, np.ndarray] = {}
+
+    def compare(self) -> Comparison:
+        if self._bears_out(0):
+            return self._agreement(0)
+        # A step may have crossed a corner nearby. Shorter ones settle that, unless longer ones clearly disagree.
+        self._rung(max(-2, self._top)), self._rung(max(-1, self._top))
+        for rung in range(1, self._bottom):
+            if self._judge().outcome == "mismatch":
+                break
+            if self._bears_out(rung):
+                return self._agreement(rung)
+        for rung in range(self._top, self._bottom + 1):
+            self._rung(rung)
+        return self._judge()
+
+    def _step(self, rung: int) -> float:
+        return self._first / _RATIO**rung
+
+    def _rung(self, rung: int) -> np.ndarray:
+        """The slopes of the chords on the left, on the right and across."""
+        step = self._step(rung)
+        if rung not in self._changes:
+            self._changes[rung] = np.array([self._change(-step), self._change(step)])
+        left, right = self._changes[rung] / (-step, step)
+        return np.array([left, right, (left + right) / 2])
+
+    def _extrapolated(self, rung: int) -> np.ndarray:
+        long, short = self._rung(rung), self._rung(rung + 1)
+        return short + (short - long) / (np.array([_RATIO, _RATIO, _RATIO**2]) - 1)
+
+    def _rounding(self, rung: int) -> float:
+        return self._noise / self._step(rung + 1)
+
+    def _bears_out(self, rung: int) -> bool:
+        size, rounding = abs(self._derivative), self._rounding(rung)
+        gaps = np.abs(self._extrapolated(rung) - self._derivative)
+        is_sharp = rounding <= self._precision * size or (size == 0 and not gaps.any())
+        return is_sharp and bool(np.all(gaps <= tolerance(self._epsilon) * size + rounding))
+
+    def _agreement(self, rung: int) -> Comparison:
+        across = self._extrapolated(rung)[2]
+        error = abs(across - self._rung(rung + 1)[2]) + self._rounding(rung)
+        return Comparison("agrees", self._derivative, Slope(across, error, self._step(rung)))
+
+    def _slopes(self, side: int) -> list[Slope]:
+        rungs = [rung for rung in sorted(self._changes) if rung + 1 in self._changes]
+        values = {rung: self._extrapolated(rung)[side] for rung in rungs}
+        slopes = []
+        for rung, value in values.items():
+            gaps = [abs(value - values[other]) for other in (rung - 1, rung + 1) if other in values]
+            if gaps and np.all(np.isfinite(gaps)):
+                slopes.append(Slope(value, max(gaps) + self._rounding(rung), self._step(rung)))
+        return slopes
+
+    def _settled(self, slopes: list[Slope], scale: float) -> Slope | None:
+        """Noise and chaos give small slopes over long steps, so an error is judged against the slope itself."""
+        settled = [slope for slope in slopes if slope.error <= 0.05 * abs(slope.value) + self._precision * scale]
+        return min(settled, key=lambda slope: slope.error, default=None)
+
+    def _jump(self) -> float:
+        if self._bottom not in self._changes:
+            return 0.0
+        finest = np.array([self._changes[rung] for rung in range(self._bottom - 2, self._bottom + 1)])
+        for changes in finest.T:
+            if abs(changes[-1]) > 1000 * self._noise and np.ptp(changes) < 0.05 * abs(changes[-1]):
+                return float(changes[-1])
+        return 0.0
+
+    def _judge(self) -> Comparison:
+        derivative, epsilon = self._derivative, self._epsilon
+        exact, sides = Slope(derivative, 0.0, 0.0), [self._slopes(side) for side in range(3)]
+        # Where the slope is zero, the function's change over a long step shows what counts as small.
+        chords = [abs(slope) for rung in sorted(self._changes)[:3] for slope in self._rung(rung) if np.isfinite(slope)]
+        scale = max(chords, default=0.0)
+        left, right, across = (self._settled(slopes, scale) for slopes in sides)
+        if scale == 0 and chords and max(self._changes) == self._bottom:
+            # The function is flat. That is worth saying only if the derivative would have shown.
+            flat = min((slope for slopes in sides for slope in slopes), key=lambda slope: slope.error, default=None)
+            is_telling = flat and (derivative == 0 or flat.error <= self._precision * abs(derivative))
+            left = right = across = flat if is_telling else None
+        found = [slope for slope in (across, left, right) if slope]
+        guess = min(sides[2] or sides[0] + sides[1] or [Slope(math.nan, math.nan, 0.0)], key=lambda slope: slope.error)
+        best = min(found, key=lambda slope: slope.error, default=guess)
+        holds = any(
+            slope.error <= self._precision * max(abs(derivative), scale) and not are_apart(slope, exact, epsilon)
+            for slope in sides[2]
+            if slope.step < best.step
+        )
+        outcome: Outcome = "inconclusive"
+        if (jump := self._jump()) or (left and right and are_apart(left, right, epsilon)):
+            outcome = "corner"
+        elif (left or right) and all(are_apart(slope, exact, epsilon) for slope in found):
+            outcome = "mismatch"
+        elif found and abs(best.value - derivative) <= 4 * best.error + tolerance(epsilon) * abs(derivative):
+            outcome = "agrees"
+        return Comparison(outcome, derivative, best, left, right, jump, holds)

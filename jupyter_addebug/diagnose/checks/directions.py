@@ -1,0 +1,93 @@
+"""The few directions that a gradient is checked along, however many inputs there are."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .differences import Comparison, Ladder
+from .point import listed
+from .subject import Subject
+
+# Up to this many inputs are checked one by one, if the function is quick.
+_MOST_SINGLE = 12
+_MOST_PORTS = 4
+# For a function that takes longer than these, in seconds, fewer directions and then fewer steps are tried.
+_QUICK, _SLOW = 0.004, 0.25
+
+
+class Direction(NamedTuple):
+    """`vector` is `length` times the direction that the label names, so that one is a step of the inputs' own size."""
+
+    label: str
+    vector: np.ndarray
+    length: float = 1.0
+    # The one input that it moves, if there is just one.
+    index: int | None = None
+
+    @property
+    def phrase(self) -> str:
+        return f"along {self.label}" if self.index is None else f"by `{self.label}`"
+
+
+class Trial(NamedTuple):
+    direction: Direction
+    comparison: Comparison
+
+
+def compare(subject: Subject, direction: Direction, value: Callable[[np.ndarray], float] | None = None) -> Comparison:
+    """`value` may stand in for the function."""
+    function, vector = value or subject.value, direction.vector
+
+    def change(step: float) -> float:
+        return function(subject.point + step * vector) - subject.usual
+
+    reach = 3 if subject.seconds > _SLOW else 100
+    return Ladder(change, subject.slope(vector), subject.magnitude, subject.epsilon, reach).compare()
+
+
+def trials(subject: Subject, movable: np.ndarray) -> Iterator[Trial]:
+    """`movable` says which inputs to check."""
+    for direction in _directions(subject, movable):
+        trial = Trial(direction, compare(subject, direction))
+        size = max(direction.vector.max(), -direction.vector.min())
+        # An input that happens to be tiny may belong to a function that works on a scale of one.
+        is_blind = trial.comparison.outcome == "inconclusive" or trial.comparison.derivative == 0
+        if size < 1e-3 and is_blind and not trial.comparison.is_suspect:
+            longer = direction._replace(vector=direction.vector / size, length=direction.length / size)
+            second = compare(subject, longer)
+            trial = Trial(longer, second) if second.outcome in ("agrees", "mismatch") else trial
+        yield trial
+
+
+def _directions(subject: Subject, movable: np.ndarray) -> Iterator[Direction]:
+    inputs, count = subject.inputs, np.count_nonzero(movable)
+    sizes = np.where(movable, np.abs(subject.point), 0.0)
+    typical = {}
+    for port, span in inputs.spans.items():
+        if movable[span].any():
+            typical[port] = float(sizes[span].sum() / max(np.count_nonzero(sizes[span]), 1)) or 1.0
+            sizes[span][movable[span] & (sizes[span] == 0)] = min(typical[port], 1.0)
+    if count <= (_MOST_SINGLE if subject.seconds < _QUICK else 2):
+        for index in np.flatnonzero(movable).tolist():
+            yield Direction(inputs.name(index), inputs.unit(index, sizes[index]), sizes[index], index)
+        return
+    random = np.random.default_rng(0)
+    # Each input gets a direction of its own, so that a small gradient cannot hide behind a large one.
+    ports = list(typical)
+    groups = [ports[start::_MOST_PORTS] for start in range(min(len(ports), _MOST_PORTS))]
+    for group in groups if subject.seconds < _SLOW else [ports]:
+        names = listed([f"`{port.name}`" for port in group]) if len(group) < 4 else f"{len(group)} inputs"
+        for turn in range(1 + (subject.seconds < _SLOW) + (subject.seconds < _QUICK)):
+            vector = np.zeros(inputs.size)
+            for span in (inputs.spans[port] for port in group):
+                weights = random.random(span.stop - span.start)
+                # The second moves all inputs upwards, which stays inside the usual domains.
+                weights = weights + 0.5 if turn == 1 else np.copysign(0.5, weights - 0.5) + 2 * weights - 1
+                vector[span] = sizes[span] * weights
+            if turn == 2:
+                # Small elements count for as much as large ones in the third.
+                for port in group:
+                    span = inputs.spans[port]
+                    vector[span] *= np.divide(typical[port], sizes[span], where=movable[span], out=0 * sizes[span])
+            yield Direction(f"random direction {turn + 1} in {names}", vector)

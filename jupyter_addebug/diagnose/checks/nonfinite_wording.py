@@ -1,0 +1,199 @@
+"""The story of a NaN or an infinity, and the fix for its pattern."""
+
+import math
+from typing import NamedTuple
+
+from ...ir.model import Instruction
+from ...rules.maths import operation
+from ..locator import Locator
+from ..tracing.origins import Event, Maker
+from ..wording import number_text, operation_phrase, step_phrase
+
+_SYMBOLS = {"fadd": "+", "fsub": "-", "fmul": "*", "fdiv": "/", "frem": "%", "pow": "**", "powi": "**"}
+_EXPONENTIALS = ("exp", "exp2", "exp10", "expm1", "cosh", "sinh")
+_LOGARITHMS = ("log", "log2", "log10", "log1p")
+_ROOTS = ("sqrt", "cbrt", "pow", "hypot")
+
+
+class Story(NamedTuple):
+    is_gradient: bool
+    # What comes out at the end.
+    ending: float
+    blamed: Maker | None
+    # The event to blame; None if the number was written in the program.
+    root: Event | None
+    # Earliest first.
+    events: list[Event]
+    literal: Maker | None
+    # The element of an argument that was not finite to begin with.
+    source: str | None
+    # Where the root's operand became zero, if it is zero.
+    zero_operand: Maker | None
+    # Zero times infinity, if that happens on the way, and where the zero was made.
+    product: Event | None
+    zero: Maker | None
+
+
+def _operands(event: Event) -> list[float]:
+    """Those of the user's operation, even where the event is in its derivative."""
+    is_own = event.current.origin is event.maker.instruction.origin
+    return event.current_operands if is_own and event.current_operands else event.operands
+
+
+def _user_operation(event: Event) -> Instruction:
+    return event.maker.instruction.origin
+
+
+def _expression(event: Event, locator: Locator) -> str:
+    name, texts = operation(_user_operation(event)), [number_text(operand) for operand in _operands(event)]
+    if name in _SYMBOLS:
+        return f"`{f' {_SYMBOLS[name]} '.join(f'({text})' if text[0] == '-' else text for text in texts[:2])}`"
+    if name:
+        return f"`{name}({', '.join(texts[: max(len(_user_operation(event).arguments), 1)])})`"
+    return operation_phrase(_user_operation(event), locator)
+
+
+def _line(maker: Maker, locator: Locator) -> str:
+    span = locator.span(maker.instruction)
+    return f" on line {span.line}" if span else ""
+
+
+def _is_mask(zero: Maker | None) -> bool:
+    return zero is None or (zero.instruction.opcode == "select" and operation(zero.instruction.origin) is None)
+
+
+def zero_reason(zero: Maker | None, locator: Locator) -> str:
+    if zero is None:
+        return "the value is not used on the path taken"
+    what = step_phrase(zero.instruction, locator)
+    if not zero.is_derived:
+        return f"{what} gives 0" if zero.instruction.opcode != "load" else "the data holds a 0"
+    return f"{what} discards the value" if _is_mask(zero) else f"{what} has a slope of 0"
+
+
+def message(story: Story, locator: Locator) -> str:
+    root, ending = story.root, number_text(story.ending)
+    outcome = (
+        f"The result is finite, but its gradient is {ending}." if story.is_gradient else f"The result is {ending}."
+    )
+    if root is None:
+        return f"This line brings in a constant that is not finite. {outcome}"
+    made, expression = number_text(root.result), _expression(root, locator)
+    library = locator.library_function(root.maker.instruction)
+    inside = f", inside `{library}`," if library and not library.startswith("_") and library not in expression else ""
+    if root.address:
+        what = f"`{story.source}` is {made}" if story.source else f"An array that this line reads holds {made}"
+        cause = f"{what} before any arithmetic is done on it."
+    elif root.maker.is_derived and not root.maker.instruction.block.function.role:
+        cause = f"In this rule, {expression} is {made}."
+    elif root.maker.is_derived:
+        is_steep = root.maker.instruction.opcode != "fmul" or math.isnan(root.result)
+        what = "has no finite slope" if is_steep else "makes the derivative overflow"
+        cause = f"{expression[0].upper()}{expression[1:]}{inside} {what}."
+    else:
+        overflows = (
+            math.isinf(root.result) and 0 not in root.operands and operation(_user_operation(root)) not in _LOGARITHMS
+        )
+        cause = f"{expression[0].upper()}{expression[1:]}{inside} {'overflows to' if overflows else 'is'} {made}."
+    if story.product and story.product.maker.is_derived:
+        where = _line(story.zero, locator) if story.zero else ""
+        other = "NaN" if any(map(math.isnan, story.product.operands)) else "infinity"
+        reason = zero_reason(story.zero, locator)
+        cause += f" The chain rule multiplies that by 0, because {reason}{where}, and 0 times {other} is NaN."
+    elif (last := story.events[-1]) is not root and math.isnan(last.result) and not math.isnan(root.result):
+        what = "the derivative" if last.maker.is_derived else _expression(last, locator)
+        cause += f" Then {what}{_line(last.maker, locator)} is NaN."
+    return f"{cause} {outcome}"
+
+
+def advice(story: Story, locator: Locator) -> str:
+    is_python = locator.program.language == "python"
+    fixes = [fix for fix in (_masking(story, is_python), _by_operation(story, locator)) if fix]
+    fixes = fixes[:1] if story.root is None or story.root.address else fixes
+    if not is_python:
+        fixes = [fix.replace("np.", "").replace("maximum(", "fmax(").partition(" Or use `scipy")[0] for fix in fixes]
+    if story.product and story.product.maker.is_derived:
+        fixes.append(
+            "Or run with `--strong-zero`, which takes 0 times anything to be 0. The check says if that is right."
+        )
+    return "\n".join(f"{number}. {fix}" for number, fix in enumerate(fixes, 1)) if len(fixes) > 1 else fixes[0]
+
+
+def _masking(story: Story, is_python: bool) -> str | None:
+    if not (story.product and story.product.maker.is_derived and _is_mask(story.zero)):
+        return None
+    if story.zero is None and story.events[0].maker.instruction.block.function.role == "forward":
+        return None
+    if not is_python:
+        return "Move this computation inside the branch that uses it. Discarding its result afterwards is too late."
+    if story.root and story.root.address:
+        return (
+            "Mask the data before it is used, as well as the result afterwards:\n"
+            "    data = np.where(np.isfinite(data), data, 0.0)"
+        )
+    name = operation(_user_operation(story.root)) if story.root else None
+    call = f"np.{name}(safe)" if name and name not in _SYMBOLS else "1.0 / safe" if name == "fdiv" else "f(safe)"
+    return (
+        "Mask the input as well as the result, so that the discarded side is harmless too:\n"
+        f"    safe = np.where(ok, x, {'0.0' if name in (*_EXPONENTIALS, 'asin', 'acos') else '1.0'})\n"
+        f"    y = np.where(ok, {call}, 0.0)"
+    )
+
+
+def _by_operation(story: Story, locator: Locator) -> str:
+    root = story.root
+    if root is None:
+        return "Return a large finite number in its place, or keep the inputs away from this case."
+    if root.address:
+        return "Remove or fill in the entries that are not finite, or skip them with an `if`."
+    name, operands = operation(_user_operation(root)), _operands(root)
+    underflow = story.zero_operand and operation(story.zero_operand.instruction.origin) in _EXPONENTIALS
+    if any(map(math.isinf, operands)):
+        return "Keep the infinity out of the arithmetic: use a large finite number, or skip these entries with an `if`."
+    if name in _EXPONENTIALS or (underflow and name in (*_LOGARITHMS, "fdiv")):
+        return (
+            "Shift the exponent so that its largest value is 0: `np.exp(x - np.max(x))` in a softmax, and "
+            "`x - np.max(x)` for the log of that. Write a sigmoid as `0.5 + 0.5 * np.tanh(0.5 * x)`, and "
+            "`log(1 + exp(x))` as `np.maximum(x, 0.0) + np.log1p(np.exp(-abs(x)))`."
+        )
+    if name in (*_ROOTS, "atan2") and operands[0] == 0:
+        if _is_length(_user_operation(root)) or name in ("hypot", "atan2"):
+            return (
+                "A length has a corner at zero. If it is only squared later, leave out the root. Otherwise use a safe "
+                "norm, which adds a little under the root: `np.sqrt(squares + 1e-12)`."
+            )
+        return "Keep the operand away from 0, as in `np.sqrt(x + 1e-12)`, or start from a point that is not exactly 0."
+    if name in _LOGARITHMS and operands[0] == -(name == "log1p"):
+        return "Keep the operand away from 0, as in `np.log(np.maximum(p, 1e-300))`. Or use `scipy.special.xlogy` for `p * log(p)`."
+    if name in (*_ROOTS, *_LOGARITHMS) and operands[0] < 0:
+        return (
+            "The operand is negative. If that is only rounding, clamp it, as in `np.maximum(x, 1e-12)`. If it is a "
+            "parameter that must stay positive, optimise its logarithm."
+        )
+    if name in ("asin", "acos", "atanh", "acosh"):
+        return (
+            "Keep the operand strictly inside the domain, as in `np.clip(c, -1 + 1e-12, 1 - 1e-12)`. For the angle "
+            "between two vectors, `atan2` of their cross and dot products is smooth."
+        )
+    if name in ("fdiv", "frem") and operands[1] == 0:
+        return (
+            "Keep the divisor away from 0 by adding a small number to it, or handle that case in a branch of its own."
+        )
+    if math.isinf(root.result):
+        return (
+            "The numbers have outgrown the floating-point range. Rescale them or work with logarithms. If a loop "
+            "blows up, take smaller or fewer steps."
+        )
+    return "Check the operands against the domain of this operation."
+
+
+def _is_length(root: Instruction) -> bool:
+    """Whether its operand is a sum of squares, as far as nearby instructions show."""
+    values = [*root.operands]
+    for value in values:
+        if isinstance(value, Instruction) and value.type.is_float and len(values) < 40:
+            if operation(value) in ("fmul", "fmuladd", "fma") and len(set(value.operands)) < len(value.operands):
+                return True
+            if value.opcode in ("fadd", "phi", "fdiv") or operation(value) in ("fmuladd", "fma"):
+                values += value.operands
+    return False

@@ -1,0 +1,1 @@
+"""Builds of a program with probes in them."""
