@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from ..ir import types
 from ..ir.flow import closure
-from ..ir.model import CASTS, INTEGER_BINARY, Constant, Function, GlobalVariable, Instruction, Value
+from ..ir.model import CASTS, INTEGER_BINARY, Constant, Function, GlobalVariable, Instruction, Value, integer_of
 from ..ir.types import Type
 from ..rules.calls import CallKind, call_kind
 from .points_to import MOVES, PointsTo, copy_length, float_blocks, moved_operands
 from .ports import Port, Ports
-from .regions import Cell, Region, distances
+from .regions import Cell, Region, distances, resolve
 
 # Among the types seen at an offset: an integer was put there that is not the bits of a float.
 _TRUE_INTEGER = Type("other", "a true integer", bits=8)
@@ -131,6 +131,8 @@ class Memory:
             return bool(value.number)
         if isinstance(value, Instruction) and value.opcode == "load":
             return False
+        if _is_node_count(value, region):
+            return True
         for source in closure([value], _integer_inputs):
             if isinstance(source, Instruction) and source.opcode == "load":
                 if self.pointers.region(source.operands[0]) is region:
@@ -172,6 +174,12 @@ class Memory:
         while region.period and len(slots) > 1 and end - region.period > min(slots[0].fields):
             slots[-1].fields.update(slots.pop(0).fields)
         self._slots[region] = {offset: slot for slot in slots for offset in slot.fields}
+
+
+def _is_node_count(value: Value, region: Region) -> bool:
+    """The head of a linked list counts its nodes in the place where each node has its value."""
+    is_step = isinstance(value, Instruction) and value.opcode == "add" and integer_of(value.operands[1]) in (1, -1)
+    return is_step and any(resolve(cell)[0] is region for cell in region.pointees.values())
 
 
 def _integer_inputs(value: Value) -> list[Value]:

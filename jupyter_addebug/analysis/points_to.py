@@ -15,6 +15,7 @@ from ..ir.model import (
     integer_of,
 )
 from ..rules.calls import CallKind, call_kind
+from .factors import known_factor
 from .ports import Port, Ports
 from .regions import Cell, Region, Unifier, distances, exact_length, resolve
 
@@ -47,6 +48,8 @@ class PointsTo:
         # An address may pass through 64-bit integers. These are followed only once they are seen to hold one.
         self._integer_moves: list[tuple[Value, Value]] = []
         self._integer_steps: list[Instruction] = []
+        # Steps by the distance between two pointers, which is a whole number of the elements between them.
+        self._distance_steps: list[tuple[Value, Value, Value]] = []
         self._frame = self._cell(entry.arguments[0])
         self._frame[0].objects.append(entry.arguments[0])
         for port in (*ports.inputs, *ports.outputs):
@@ -80,7 +83,8 @@ class PointsTo:
         cell = self._cells.get(value)
         if cell is None:
             cell = self._cells[value] = Region(), 0
-            if isinstance(value, Global):
+            # C++'s type information holds no floats, and would tie whatever mentions it to the library's own tables.
+            if isinstance(value, Global) and not value.name.startswith("_ZTI"):
                 cell[0].objects.append(value)
                 if isinstance(value, GlobalVariable) and value.initializer:
                     self._initialise(cell, value.initializer)
@@ -146,7 +150,9 @@ class PointsTo:
         for index in step.operands[1:]:
             number = integer_of(index)
             if number is None:
-                stride = gcd(stride, type.members[0].size * _known_factor(index))
+                size, ends = type.members[0].size, list[tuple[Value, Value]]()
+                stride = gcd(stride, size * known_factor(index, ends if size == 1 else None))
+                self._distance_steps += [(step, *pair) for pair in ends]
             else:
                 offset += type.offset_of(number)
             type = type.member(number or 0)
@@ -188,6 +194,11 @@ class PointsTo:
                 self._follow_integer(step, step in becomes_pointer)
             for copy in self.copies:
                 self._copy_pointers(copy)
+            # Last, when all that will be merged has been.
+            if changes == self._unifier.changes + len(self._cells):
+                for step, first, second in self._distance_steps:
+                    (one, start), (other, end) = self.cell(first), self.cell(second)
+                    self._unifier.repeat(self._cell(step), gcd(one.period, end - start) if one is other else 1)
 
     def _follow_integer(self, step: Instruction, becomes_pointer: bool) -> None:
         operands = step.operands
@@ -254,20 +265,3 @@ def _is_address(value: Value) -> bool:
 def _integer_sources(value: Value) -> list[Value]:
     is_step = isinstance(value, Instruction) and (value.opcode in INTEGER_BINARY or value.opcode in MOVES)
     return moved_operands(value) if is_step and isinstance(value, Instruction) else []
-
-
-def _known_factor(index: Value, depth: int = 4) -> int:
-    """A number that divides the index; 0 if the index is 0."""
-    if (number := integer_of(index)) is not None:
-        return abs(number)
-    if not isinstance(index, Instruction) or not depth:
-        return 1
-    if index.opcode in ("sext", "zext"):
-        return _known_factor(index.operands[0], depth - 1)
-    if index.opcode not in ("mul", "add", "sub", "shl"):
-        return 1
-    left = _known_factor(index.operands[0], depth - 1)
-    if index.opcode == "shl":
-        return left << (integer_of(index.operands[1]) or 0)
-    right = _known_factor(index.operands[1], depth - 1)
-    return left * right if index.opcode == "mul" else gcd(left, right)

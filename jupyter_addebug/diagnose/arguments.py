@@ -11,6 +11,8 @@ import numpy as np
 from ..analysis.ports import Port, is_part
 from ..findings.diagnostic import DiagnosedError, Diagnostic
 from ..findings.spans import Frame, Span
+from ..frontends import llvm as native
+from ..frontends.native import NativeFunction
 from ..frontends.structure import Structure
 
 
@@ -19,6 +21,9 @@ def function_name(function: object) -> str:
 
 
 def definition_frames(function: object) -> tuple[Frame, ...]:
+    if isinstance(function, NativeFunction):
+        unit = native.load(function)
+        return unit.frames(unit.main)
     code = getattr(getattr(function, "py_func", function), "__code__", None)
     return (Frame(function_name(function), Span(code.co_filename, code.co_firstlineno) if code else None),)
 
@@ -28,10 +33,12 @@ def bad_call(function: object, message: str, help: str) -> DiagnosedError:
 
 
 class Parameters:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any] | NativeFunction) -> None:
         self._function = function
+        self._native = native.signature_of(native.load(function)) if isinstance(function, NativeFunction) else None
         try:
-            self._signature = inspect.signature(getattr(function, "py_func", function))
+            plain: Any = getattr(function, "py_func", function)
+            self._signature = self._native.as_python() if self._native else inspect.signature(plain)
         except (TypeError, ValueError):
             what = "has no Python code" if callable(function) else "is not a function"
             help = "Pass a Python function, such as `lambda x: np.sum(x)`."
@@ -43,6 +50,10 @@ class Parameters:
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
         """A value for each name."""
+        values = self._by_name(args, kwargs)
+        return list(map(self._native.convert, self._native.parameters, values)) if self._native else values
+
+    def _by_name(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
         if not kwargs and len(args) == self._positional == len(self.names):
             return args
         try:

@@ -45,6 +45,8 @@ def unknown_function(name: str, source: str, language: str, inside: str | None) 
             "2. Or write it in Python, so that it can be differentiated.\n"
             f"3. If its result should count as a constant, use `{name} = ad.inactive({name})`."
         )
+    if name.lstrip("<").startswith(("alloc::", "core::")):
+        return message, "Have rustc write the library's generic code too: `-C opt-level=2 -C no-prepopulate-passes`."
     return message, (
         f"1. Put the definition of `{name}` in the same file.\n"
         f"2. Or register its derivative with `__enzyme_register_gradient_{name}`.\n"

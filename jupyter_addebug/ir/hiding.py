@@ -28,5 +28,7 @@ def hide(text: str) -> str:
 
 
 def reveal(text: str) -> str:
+    if "nofpclass" in text:
+        text = re.sub(r" nofpclass\([^)]*\)", "", text)
     text = _HIDDEN_EQUALITY.sub(r"= fcmp \1 \2 \3, \4", _DECLARATION.sub("", text))
     return _HIDDEN_CHOICE.sub(r"= select \1", text)

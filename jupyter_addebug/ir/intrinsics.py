@@ -30,11 +30,14 @@ GEMM = "addebug.gemm"
 # Both blocks hold floats alone. No memory that can be reached from `saved` is freed, or may be written, afterwards.
 ON_REVERSE = "addebug.on_reverse"
 
-# A declared function whose name begins with this has no derivative and needs none: its result is constant.
+# A function whose name begins with this has no derivative and needs none: its result is constant.
 INACTIVE_PREFIX = "addebug.inactive."
 
 # ptr (ptr): where forward mode keeps the tangent of that address.
 TANGENT = "addebug.tangent"
+
+# i64 (ptr): how far from that address its adjoint is; 0 outside the workspace. For code that is not differentiated.
+ADJOINT_DISTANCE = "addebug.adjoint_distance"
 
 # i64 (ptr block): the bytes that were asked for when the block was allocated.
 BLOCK_SIZE = "addebug.block_size"

@@ -1,5 +1,6 @@
 """Modules, functions, blocks, instructions and the values that they use. All compare by identity."""
 
+import math
 import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -57,9 +58,21 @@ def constant(type: Type, number: float) -> Constant:
         return Constant(type, "null" if type.is_pointer else "zeroinitializer")
     if type == types.FLOAT:
         number = struct.unpack("f", struct.pack("f", number))[0]
+    if type.text == "x86_fp80":
+        return Constant(type, _extended(number))
     short = f"{number:.6e}"
     is_exact = short[-1].isdigit() and float(short) == number
     return Constant(type, short if is_exact else "0x" + struct.pack(">d", number).hex().upper())
+
+
+def _extended(number: float) -> str:
+    """C's `long double` on x86: a sign, 15 bits of exponent, and 64 of fraction with its leading one."""
+    if math.isfinite(number):
+        fraction, exponent = math.frexp(abs(number))
+        exponent, digits = exponent + 16382 if number else 0, int(fraction * 2**64)
+    else:
+        exponent, digits = 0x7FFF, (3 if math.isnan(number) else 2) << 62
+    return f"0xK{(math.copysign(1, number) < 0) << 15 | exponent:04X}{digits:016X}"
 
 
 def poison(type: Type) -> Constant:

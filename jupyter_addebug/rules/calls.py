@@ -34,6 +34,7 @@ _HARMLESS = [
     *("strlen", "strcmp", "strncmp", "memcmp", "bcmp", "atoi", "atol", "atof", "getenv", "__errno_location"),
     *("rand", "srand", "random", "srandom", "drand48", "srand48", "clock", "sleep", "usleep"),
     *("__cxa_guard_acquire", "__cxa_guard_release", "__cxa_guard_abort", "__cxa_atexit", "atexit"),
+    *("fwrite", "strtod", "strtol", "__dynamic_cast", "_ZSt11_Hash_bytesPKvmm", "_ZNSt3__112__next_primeEm"),
 ]
 _INACTIVE = ["time", "gettimeofday", "clock_gettime", "sprintf", "snprintf", "strcpy", "strncpy", "strcat"]
 _BY_NAME = {
@@ -56,6 +57,8 @@ _BY_PATTERN = [
             CallKind.INTEGER,
         ),
         (r"llvm\.(objectsize|is\.constant|stacksave|stackrestore|prefetch|readcyclecounter)", CallKind.HARMLESS),
+        (r"_ZNKSt8__detail20_Prime_rehash_policy|_ZNSt8ios_base4Init", CallKind.INACTIVE),
+        (r"_ZN3std2io5stdio[67]_e?print|_RNv.*3std2io5stdio[67]__e?print", CallKind.HARMLESS),
         # Output streams of libstdc++ and libc++, and clocks.
         (r"_ZNSo|_ZSt(ls|4endl|16__ostream_insert)|_ZNSt3__113basic_ostream|_ZNSt(3__1)?6chrono", CallKind.HARMLESS),
     ]
@@ -67,7 +70,7 @@ def call_kind(call: Instruction) -> CallKind:
     callee = call.callee
     if callee is None:
         return CallKind.OPAQUE
-    if callee.blocks:
+    if callee.blocks and not callee.name.startswith(intrinsics.INACTIVE_PREFIX):
         fits = not callee.is_variadic and len(callee.arguments) == len(call.operands) - 1
         return CallKind.DEFINED if fits else CallKind.OPAQUE
     name = callee.name

@@ -149,6 +149,11 @@ none:
   ret i64 0
 }
 
+; A zero that LLVM cannot see through.
+define i64 @addebug.inactive.zero() {
+  ret i64 0
+}
+
 define i32 @addebug.inactive.exponent(double %value) {
   %place = alloca i32
   %fraction = call double @frexp(double %value, ptr %place)

@@ -25,7 +25,7 @@ def runtime_text(name: str, **values: object) -> str:
     space = address_space()
     known = HEADER | {key: getattr(intrinsics, key) for key in ("OUT_OF_MEMORY", "TAPE_LIMIT", "STACK_OVERFLOW")}
     known |= {"REGION_BYTES": space.region_bytes, "TAPE_OFFSET": space.tape_offset}
-    known |= {"TANGENT_OFFSET": space.tangent_offset}
+    known |= {"SHADOW_OFFSET": space.shadow_offset, "TANGENT_OFFSET": space.tangent_offset}
     return _template(name).substitute(known, **values)
 
 

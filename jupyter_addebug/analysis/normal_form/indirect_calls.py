@@ -3,7 +3,7 @@
 from ...ir import intrinsics, types
 from ...ir.builder import Builder
 from ...ir.editing import globals_in, replace_uses, split_block
-from ...ir.model import Function, Global, Instruction, Module, Value
+from ...ir.model import Function, Global, Instruction, Module, Value, poison
 from .library_calls import raise_failure
 
 
@@ -17,13 +17,20 @@ def resolve_indirect_calls(module: Module) -> None:
         used += instruction.arguments if instruction.is_call else instruction.operands
     taken = [item for item in dict.fromkeys(globals_in(used)) if isinstance(item, Function)]
     for call in indirect:
-        if candidates := [function for function in taken if _fits(function, call)]:
+        candidates = [function for function in taken if _fits(function, call)]
+        if candidates or _is_from_table(call.operands[0]):
             _dispatch(module, call, candidates)
 
 
 def _is_through_pointer(call: Instruction) -> bool:
     callee = call.operands[0]
     return not isinstance(callee, Global) and not callee.name.startswith("asm ")
+
+
+def _is_from_table(callee: Value) -> bool:
+    """A vtable's entry that no function fits is never called. A variable's may be a foreign function."""
+    is_loaded = isinstance(callee, Instruction) and callee.opcode == "load"
+    return is_loaded and isinstance(callee, Instruction) and not any(globals_in(callee.operands))
 
 
 def _fits(function: Function, call: Instruction) -> bool:
@@ -49,5 +56,5 @@ def _dispatch(module: Module, call: Instruction, candidates: list[Function]) -> 
     raise_failure(builder, intrinsics.UNKNOWN_CALLEE)
     builder.add(Instruction("unreachable", types.VOID))
     if call.type is not types.VOID:
-        rest.insert(0, [result])
-        replace_uses(function, {call: result})
+        rest.insert(0, [result] if candidates else [])
+        replace_uses(function, {call: result if candidates else poison(call.type)})

@@ -29,6 +29,9 @@ def raise_failure(builder: Builder, failure: int) -> None:
 
 
 def _calloc(builder: Builder, call: Instruction) -> Value:
+    if call.callee_name != "calloc":
+        # Rust gives a size and an alignment.
+        call.operands[2] = i64(1)
     size = builder.binary("mul", call.arguments[0], call.arguments[1])
     block = allocate(builder, size, call.name)
     builder.zero_bytes(block, size)
@@ -36,7 +39,7 @@ def _calloc(builder: Builder, call: Instruction) -> Value:
 
 
 def _realloc(builder: Builder, call: Instruction) -> Value:
-    old, size = call.arguments
+    old, *_, size = call.arguments
     block = allocate(builder, size, call.name)
     old_size = builder.call_named(intrinsics.BLOCK_SIZE, types.I64, [old])
     builder.copy_bytes(block, old, builder.call_named("llvm.umin.i64", types.I64, [size, old_size]))
@@ -93,8 +96,11 @@ def _raising(failure: int) -> Lowering:
 _LOWERINGS: list[tuple[str, int | None, Lowering]] = [
     (r"malloc|_Zn[wa]m.*|__cxa_allocate_exception", None, lambda b, call: allocate(b, call.arguments[0], call.name)),
     (r"aligned_alloc|memalign", 2, lambda builder, call: allocate(builder, call.arguments[1], call.name)),
-    (r"calloc", 2, _calloc),
-    (r"realloc", 2, _realloc),
+    (r".*__rust_alloc", 2, lambda builder, call: allocate(builder, call.arguments[0], call.name)),
+    (r"calloc|.*__rust_alloc_zeroed", 2, _calloc),
+    (r"realloc|.*__rust_realloc", None, _realloc),
+    (r".*__rust_no_alloc_shim.*", 0, lambda *_: None),
+    (r".*__rust_dealloc", 3, lambda builder, call: release(builder, call.arguments[0])),
     (r"posix_memalign", 3, _posix_memalign),
     (r"free|_Zd[la]Pv.*|__cxa_free_exception", None, lambda builder, call: release(builder, call.arguments[0])),
     (r"memcpy|memmove", 3, _copy),
@@ -102,6 +108,11 @@ _LOWERINGS: list[tuple[str, int | None, Lowering]] = [
     (r"modff?|llvm\.modf\.f\d+", None, _modf),
     (r"frexpf?|llvm\.frexp\.f\d+\.i32", None, _frexp),
     (r"abort|_?exit|__assert_fail|__assert_rtn|llvm\.(ubsan)?trap|_ZSt9terminatev", None, _raising(intrinsics.ABORTED)),
+    (
+        r"__cxa_pure_virtual|_ZSt21__glibcxx_assert_fail.*|(_ZN|_RNv.*)(4core|5alloc).*(panic|_fail|handle_|overflow).*",
+        None,
+        _raising(intrinsics.ABORTED),
+    ),
     (r"__cxa_throw|__cxa_rethrow|_ZN?St.*(__throw_|__libcpp_verbose_abort).*", None, _raising(intrinsics.THROWN)),
     (r"llvm\.(lifetime|dbg|assume|experimental\.noalias|invariant\.end|donothing|sideeffect).*", None, lambda *_: None),
 ]

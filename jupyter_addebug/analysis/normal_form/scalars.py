@@ -30,6 +30,7 @@ from ...rules.calls import CallKind, call_kind
 
 _LANE_WISE = FLOAT_BINARY | INTEGER_BINARY | CASTS | {"fneg", "icmp", "fcmp", "select", "freeze", "getelementptr"}
 _REDUCTION = re.compile(r"llvm\.vector\.reduce\.(fadd|fmul|fmax|fmin|fmaximum|fminimum)\.")
+_MASKED = re.compile(r"llvm\.masked\.(load|store|gather|scatter)\.")
 _REDUCERS = {"fmax": "maxnum", "fmin": "minnum", "fmaximum": "maximum", "fminimum": "minimum"}
 _UNALIGNED = ", align 1"
 
@@ -198,11 +199,28 @@ class _Scalariser:
             split.operands.append(place)
             self.builder.add(split)
             return self._load(result_type, place, call.name)
+        if match := _MASKED.match(call.callee_name):
+            return self._masked(call, is_read=match[1] in ("load", "gather"))
         if match := _REDUCTION.match(call.callee_name):
             return [self._reduce(match[1], [leaf for argument in call.arguments for leaf in self._leaves(argument)])]
         if call.type.kind == "vector" and re.fullmatch(r"llvm\.\w+\.v\d+f\d+(\.i32)?", call.callee_name):
             return self._by_lane(call)
         return self._whole(call)
+
+    def _masked(self, call: Instruction, is_read: bool) -> list[Value]:
+        """A lane that is switched off goes to a spare place."""
+        builder = self.builder
+        pointer, mask, data = call.arguments if is_read else (*call.arguments[1:], call.arguments[0])
+        spare, results = builder.local(data.type.members[0], "masked"), list[Value]()
+        lanes = zip(data.type.leaves, self._leaves(mask), self._leaves(data), strict=True)
+        for lane, (leaf, is_on, value) in enumerate(lanes):
+            place = self._leaves(pointer)[lane] if pointer.type.is_composite else builder.offset(pointer, leaf.offset)
+            place = builder.select(is_on, place, spare)
+            if is_read:
+                results.append(builder.select(is_on, builder.load(leaf.type, place, call.name, _UNALIGNED), value))
+            else:
+                builder.store(value, place, _UNALIGNED)
+        return results
 
     def _reduce(self, operator: str, values: list[Value]) -> Value:
         result = values[0]

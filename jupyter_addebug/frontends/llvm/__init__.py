@@ -1,0 +1,20 @@
+"""The front end for LLVM IR, and so for whatever clang or rustc compiles."""
+
+from ..native import NativeFunction
+from ..program import Direction, Program
+from ..structure import Structure
+from .assembly import Draft
+from .entry import write_entry
+from .signature import signature_of
+from .unit import load
+
+__all__ = ["load", "lower", "signature_of"]
+
+
+def lower(function: NativeFunction, arguments: dict[str, Structure], directions: tuple[Direction, ...]) -> Program:
+    """`arguments` are those that `Signature.convert` has made."""
+    unit = load(function)
+    draft, signature = Draft(unit), signature_of(unit)
+    write_entry(draft.module, draft.module.functions[unit.main], signature, arguments)
+    draft.honour_markers(directions)
+    return draft.program(unit.main, arguments, signature.result)

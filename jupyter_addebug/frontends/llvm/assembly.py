@@ -1,0 +1,58 @@
+"""From a unit's module, with an entry added, to a program."""
+
+import dataclasses
+
+from ...ir.model import Function
+from ...ir.printer import print_module
+from ..program import CustomRule, Direction, FunctionInfo, Program
+from ..structure import Structure
+from .markers import drop_markers, make_constant, make_inactive, read_markers
+from .registered import RuledFunction
+from .unit import Unit
+
+
+class Draft:
+    """A copy of the unit's module, to be changed."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.module = unit.module()
+        self._functions = dict(unit.functions)
+        self._rules: list[CustomRule] = []
+
+    def honour_markers(self, directions: tuple[Direction, ...]) -> None:
+        """Enzyme's rules give first derivatives. For a second one, the functions themselves are differentiated."""
+        module = self.module
+        markers = read_markers(module)
+        drop_markers(module)
+        for item in dict.fromkeys(markers.inactive):
+            if isinstance(item, Function):
+                self._functions.setdefault(make_inactive(module, item), self._info(item))
+            else:
+                make_constant(module, item)
+        rules = {("reverse",): markers.gradients, ("forward",): markers.derivatives}.get(directions, {})  # type: ignore[call-overload]
+        for function, rule in rules.items():
+            ruled = RuledFunction(self.unit, module, function, rule, directions[0])
+            self._functions |= {part.name: dataclasses.replace(self._info(part), kind="rule") for part in rule}
+            self._functions |= {part.name: self._info(function) for part in ruled.kept_apart}
+            self._rules.append(CustomRule(ruled.kept_apart[0].name, self._functions[rule[-1].name]))
+
+    def _info(self, function: Function) -> FunctionInfo:
+        name = self.unit.frames(function.name)[0].function
+        return self._functions.get(function.name) or FunctionInfo(name, "library" if function.blocks else "external")
+
+    def program(self, main: str, arguments: dict[str, Structure], result: Structure) -> Program:
+        unit, functions = self.unit, self._functions
+        functions.setdefault(main, self._info(self.module.functions[main]))
+        text = print_module(self.module).text
+        return Program(
+            text,
+            unit.language,
+            main,
+            functions,
+            arguments,
+            result,
+            unit.sources,
+            rules=self._rules,
+            is_stale=unit.is_stale,
+        )

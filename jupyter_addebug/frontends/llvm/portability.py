@@ -1,0 +1,110 @@
+"""Takes out of a compiler's module what only a linker, a whole process or several threads would need."""
+
+import re
+
+from ...findings.diagnostic import DiagnosedError, Diagnostic
+from ...ir import types
+from ...ir.builder import Builder
+from ...ir.editing import rewrite
+from ...ir.flow import closure
+from ...ir.lexer import name_of
+from ...ir.model import Function, Global, GlobalVariable, Instruction, Module, Value, constant
+
+_LINKAGE = re.compile(
+    r"\b(?:private|internal|available_externally|linkonce(?:_odr)?|weak(?:_odr)?|common|dso_local|hidden|protected"
+    r"|thread_local(?: ?\(\w+\))?)(?: |$)"
+)
+_PLACEMENT = re.compile(r'(?:, ?)?(?:\bcomdat(?: ?\([^)]*\))?|\bsection "[^"]*"|!dbg !\d+)')
+_TARGET_ATTRIBUTE = re.compile(r'"(?:target-cpu|target-features|tune-cpu|probe-stack)"="[^"]*"|\bnonlazybind\b')
+_ALIAS = re.compile(r'(@"[^"]*"|@[-\w.$]+) = .*\balias .*, ptr (@"[^"]*"|@[-\w.$]+)$')
+_OTHER_TARGET = re.compile(r'(?m)^target triple = "((?:nvptx|amdgcn|spir|wasm32|i[3-6]86|arm(?!64)|thumb)[^"]*)"')
+# The library has these compiled, and their bodies only reach into its streams.
+_STREAM_CODE = re.compile(r"_ZNK?So|_ZSt(?:ls.*basic_ostream|4endl|5flush|16__ostream_insert)")
+_AT_EXIT = ("__cxa_atexit", "__cxa_thread_atexit", "atexit")
+_ATOMIC_ARITHMETIC = frozenset(["add", "sub", "and", "or", "xor", "fadd", "fsub"])
+_TYPE_FIELDS = re.compile(r"(?:scope|type|retainedNodes|templateParams|declaration|containingType|thrownTypes): !\d+")
+_NODE = re.compile(r"!\d+")
+
+
+def check_target(text: str) -> None:
+    if match := _OTHER_TARGET.search(text):
+        message = f"This IR is for `{match[1]}`, and it has to run on this machine's processor."
+        raise DiagnosedError(Diagnostic("unsupported", message, "Compile it again for a 64-bit CPU."))
+
+
+def make_portable(module: Module) -> None:
+    aliases = {name_of(match[1]): name_of(match[2]) for line in module.preamble if (match := _ALIAS.match(line))}
+    module.preamble = [line for line in module.preamble if not line.startswith(("$", "module asm"))]
+    module.attribute_groups = {
+        name: _TARGET_ATTRIBUTE.sub("", body).strip() or "mustprogress"
+        for name, body in module.attribute_groups.items()
+    }
+    for name in ("llvm.used", "llvm.compiler.used", "llvm.global_dtors"):
+        module.variables.pop(name, None)
+
+    def visit(builder: Builder, instruction: Instruction) -> Value | None:
+        if aliases:
+            instruction.operands = [
+                module.functions.get(aliases.get(operand.name, ""), operand) if type(operand) is Global else operand
+                for operand in instruction.operands
+            ]
+        return _for_one_run(builder, instruction)
+
+    for function in list(module.functions.values()):
+        if _STREAM_CODE.match(function.name):
+            function.blocks, function.metadata, function.suffix = [], {}, ""
+        rewrite(module, function, visit)
+        _set_linkage(function, is_defined=bool(function.blocks))
+    for variable in module.variables.values():
+        if not variable.name.startswith("llvm."):
+            _set_linkage(variable, is_defined=variable.initializer is not None)
+
+
+def _set_linkage(item: Function | GlobalVariable, is_defined: bool) -> None:
+    item.prefix = "internal " * is_defined + _LINKAGE.sub("", item.prefix)
+    item.suffix = _PLACEMENT.sub("", item.suffix)
+
+
+def _for_one_run(builder: Builder, instruction: Instruction) -> Value | None:
+    """One thread runs a program, and its code is gone by the time that the process ends."""
+    name, operands = instruction.callee_name, instruction.operands
+    if instruction.opcode == "call" and name in _AT_EXIT:
+        return constant(instruction.type, 0)
+    if name.startswith("llvm.threadlocal.address"):
+        return operands[1]
+    if instruction.opcode == "call" and name == "__dynamic_cast":
+        # As a step from its argument, the result is seen to point into the same object.
+        result = builder.add(instruction.copy())
+        ends = [builder.cast("ptrtoint", pointer, types.I64) for pointer in (result, operands[1])]
+        moved = builder.offset(operands[1], builder.binary("sub", *ends))
+        null = constant(types.PTR, 0)
+        return builder.select(builder.compare("eq", result, null), null, moved)
+    operation = instruction.flags.rpartition(" ")[2] if instruction.opcode == "atomicrmw" else ""
+    if operation == "xchg" or operation in _ATOMIC_ARITHMETIC:
+        old = builder.load(instruction.type, operands[0])
+        builder.store(operands[1] if operation == "xchg" else builder.binary(operation, old, operands[1]), operands[0])
+        return old
+    return instruction
+
+
+def keep_lines_only(module: Module) -> None:
+    """C++'s types are nine tenths of its debug information, and every later stage would pay for them."""
+    metadata = module.metadata
+    untyped = f"!{1 + max((int(name[1:]) for name in metadata if name[1:].isdigit()), default=0)}"
+    for name, body in metadata.items():
+        if body.startswith("distinct !DISubprogram("):
+            body = _TYPE_FIELDS.sub(lambda match: f"type: {untyped}" if match[0].startswith("type") else "", body)
+            metadata[name] = re.sub(r"(?<=\()(?:, )+|(?:, )+(?=[,)])", "", body)
+    metadata[untyped] = "!DISubroutineType(types: !{})"
+    roots = [name for name in metadata if not name[1:].isdigit()]
+    for function in module.functions.values():
+        function.metadata = function.metadata if function.blocks else {}
+        roots += function.metadata.values()
+        for instruction in function.instructions:
+            instruction.records = ()
+            instruction.metadata = {key: node for key, node in instruction.metadata.items() if key != "heapallocsite"}
+            roots += instruction.metadata.values()
+            roots += [value.name for value in instruction.operands if value.type is types.METADATA]
+    roots += [node for variable in module.variables.values() for node in _NODE.findall(variable.suffix)]
+    kept = closure(roots, lambda name: _NODE.findall(metadata.get(name, "")))
+    module.metadata = {name: body for name, body in metadata.items() if name in kept}
