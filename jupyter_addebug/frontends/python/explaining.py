@@ -13,7 +13,7 @@ from ...findings.diagnostic import Diagnostic
 from ...findings.spans import Frame
 from .faults import Faults, Pending, Refusal, called_from, span_of
 from .inference import Conflict, Typed
-from .tidying import definition, operation
+from .tidying import assignments, definition, operation
 from .value_types import Callee, Fields, Static, describe, sentence, with_article
 
 _OUTSIDE = "Compute it outside the function and pass the result in as an argument"
@@ -29,7 +29,7 @@ def explain(function: str, typed: Typed) -> list[Diagnostic]:
         if isinstance(error, Faults):
             diagnostics += [called_from(here, diagnostic) for diagnostic in error.diagnostics]
         elif isinstance(error, Conflict):
-            diagnostics.append(_conflict(function, error))
+            diagnostics.append(_conflict(function, error.name, _sides(typed, error)))
         elif not isinstance(error, Pending):
             refusal = error if isinstance(error, Refusal) else _Operation(typed, statement, error).refusal()
             diagnostics.append(called_from(here, refusal.diagnostic))
@@ -39,12 +39,27 @@ def explain(function: str, typed: Typed) -> list[Diagnostic]:
 _ENDLESS = Refusal("This recursion has no case that returns.", "Add a case that returns without calling itself.")
 
 
-def _conflict(function: str, conflict: Conflict) -> Diagnostic:
-    first, first_loc = conflict.sides[0]
-    second, loc = next((side for side in conflict.sides if describe(side[0]) != describe(first)), conflict.sides[-1])
+def _sides(typed: Typed, conflict: Conflict) -> list[tuple[types.Type, ir.Loc]]:
+    """The user's own assignments of the two types, where they can be found: a merge has no line of its own."""
+    name = (conflict.name or "$").partition(".")[0]
+    given = [
+        (typed.typemap[statement.target.name], statement.loc)
+        for statement in assignments(typed.func_ir)
+        if statement.target.name.partition(".")[0] == name
+        and statement.target.name in typed.typemap
+        and operation(statement) != "phi"
+    ]
+    wanted = {describe(ty) for ty, _ in conflict.sides}
+    found = sorted((side for side in given if describe(side[0]) in wanted), key=lambda side: side[1].line)
+    return found if len({describe(ty) for ty, _ in found}) > 1 else conflict.sides
+
+
+def _conflict(function: str, variable: str | None, sides: list[tuple[types.Type, ir.Loc]]) -> Diagnostic:
+    first, first_loc = sides[0]
+    second, loc = next((side for side in sides if describe(side[0]) != describe(first)), sides[-1])
     one, other = with_article(first), with_article(second)
-    name = (conflict.name or "").split(".")[0]
-    if conflict.name is None:
+    name = (variable or "").partition(".")[0]
+    if variable is None:
         message = f"`{function}` returns {one} on line {first_loc.line} and {other} on line {loc.line}."
         help = "Return the same kind of value on every path, or split it into one function for each kind."
     elif name.startswith("$"):

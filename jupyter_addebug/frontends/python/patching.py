@@ -14,6 +14,7 @@ _REFUSED_OPCODES = {
     "IMPORT_NAME": ("This `import`", "Move it to the top of the cell or file."),
     "STORE_GLOBAL": ("Assigning to a global variable", "Return the value, or write it to an array argument."),
     "LOAD_BUILD_CLASS": ("A class defined inside a function", "Define the class outside the function."),
+    "LOAD_SUPER_ATTR": ("`super()`", "Call the method on its class, as in `Base.method(self, x)`."),
     "MAP_ADD": ("A dict comprehension", "Write the dict out with its keys, or keep the values in an array."),
 }
 _HAS_FORMAT_SPEC = 0x04

@@ -104,7 +104,7 @@ def read_user_function(
     # A copy has no `__wrapped__`, which would give Numba another function's signature.
     plain = FunctionType(readable(function.__code__, watches), function.__globals__, closure=function.__closure__)
     func_id = bytecode.FunctionIdentity.from_function(plain)
-    func_ir = _Interpreter(func_id, inner is not None).interpret(bytecode.ByteCode(func_id))
+    func_ir = _Interpreter(func_id, inner is not None).interpret(_bytecode(func_id))
     if blocks := tidying.drop_settings_blocks(func_ir):
         help = "Move the block outside the function, and pass in what it reads."
         raise UnreadableCode(
@@ -126,6 +126,15 @@ def read_user_function(
         unrolling.unroll(func_ir, header, count)
     guards.check_assigned(func_ir)
     return _to_ssa(func_ir)
+
+
+def _bytecode(func_id: Any) -> Any:
+    """From Python 3.12 a comprehension has a handler that restores its variable, which Numba can take for a `try`."""
+    code = bytecode.ByteCode(func_id)
+    code.exception_entries = tuple(
+        e for e in code.exception_entries if code[e.target].opname not in ("SWAP", "POP_TOP")
+    )
+    return code
 
 
 def read_library_function(function: FunctionType, arguments: Any, contexts: tuple[Any, Any], flags: Any) -> Any:

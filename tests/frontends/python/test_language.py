@@ -487,6 +487,15 @@ def integers_that_python_makes_floats(x):
     return sum(x[k] * 2**-k for k in range(3)) + x[0] * 10**20 * 10**50 / 1e70
 
 
+@program
+def comprehension_variable_is_its_own(x):
+    v = x[3]
+    with np.errstate(all="ignore"):
+        squares = [v * v for v in x if v > 0.5]
+    nested = [sum(v * w for w in x) for v in squares]
+    return v * squares[1] * nested[0]
+
+
 @pytest.mark.parametrize("function", program, ids=lambda function: function.__name__)
 def test_program(function):
     assert_matches_python(function, np.array([0.3, 0.8, 1.1, 0.6]))
