@@ -40,11 +40,13 @@ class Recall:
         self._counted = {loop: counted_exit(loop, flow) for loop in flow.loops}
         self.turn_variables = {loop: self._variable(types.I64, "turn") for loop in flow.loops}
         self._follower = _followers(flow) if flow.is_reducible else {}
+        self._begun: set[Block] = set()
         self._wanted: set[Value] = set()
         self._costs: dict[tuple[Value, Block], tuple[frozenset[Value], int]] = {}
 
-    def expect(self, values: Iterable[Value]) -> None:
-        """Names all that the next block will ask for, so that none is stored which follows from the others."""
+    def begin(self, block: Block, values: Iterable[Value]) -> None:
+        """Names all that the block will ask for, so that none is stored which follows from the others."""
+        self._begun.add(block)
         self._wanted = set(values)
         self._costs.clear()
 
@@ -98,7 +100,18 @@ class Recall:
             # An index is better to store than an address: other addresses are likely to follow from it.
             if length < _LONGEST_CHAIN and len(missing) <= (value.type.size == 8 and not value.type.is_float):
                 return self._recompute(value, [self.get(item, block, user) for item in inputs], block)
-        return self._store(value, block, user)
+        if value.type.is_pointer and isinstance(value, Instruction):
+            block = self._last_sure_block(value, block)
+        stored = self._available[block][value] = self._store(value, block, user)
+        return stored
+
+    def _last_sure_block(self, value: Instruction, block: Block) -> Block:
+        """An array's address is wanted by every loop that touches it, so it is saved once, as late as it can be."""
+        later = self._follower.get(block)
+        while later and self._flow.dominates(value.block, later):
+            block = later if later in self._begun else block
+            later = self._follower.get(later)
+        return block
 
     def _hoist(self, value: Value, loop: Loop, block: Block, user: Instruction) -> Value:
         exits = [target for _, target in loop.exits]

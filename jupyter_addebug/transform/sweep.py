@@ -70,7 +70,7 @@ class ReverseSweep:
         builder = Builder(self._output.declarations, self._reverse_of(block))
         work = self._output.work.instructions
         busy = [item for item in reversed(block.instructions) if item in work and item.opcode != "phi"]
-        self._recall.expect(value for item in busy for value in self._adjoints.needs(item))
+        self._recall.begin(block, (value for item in busy for value in self._adjoints.needs(item)))
         for instruction in busy:
             builder.source = instruction
             self._adjoints.emit(builder, instruction, partial(self._recall.get, block=block, user=instruction))
