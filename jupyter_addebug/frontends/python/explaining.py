@@ -7,6 +7,7 @@ import re
 import sysconfig
 from typing import Any
 
+import numpy as np
 from numba.core import errors, ir, types, utils
 
 from ...findings.diagnostic import Diagnostic
@@ -18,6 +19,7 @@ from .value_types import Callee, Fields, Static, describe, sentence, with_articl
 
 _OUTSIDE = "Compute it outside the function and pass the result in as an argument"
 _REWRITE = "Write it with loops or other NumPy functions, or give it a rule with `ad.custom_jvp`."
+_CHECK_OR_REWRITE = "Check the type of each argument. If they are right, write it with loops or other NumPy functions."
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _LONGEST_QUOTE = 60
 
@@ -128,7 +130,11 @@ class _Operation:
         """How a variable is unpacked or indexed, against what it holds."""
         op = operation(self._statement)
         expr: Any = getattr(self._statement, "value", None)
-        if op not in ("exhaust_iter", "static_getitem", "getitem") or expr.value.is_temp:
+        if (
+            op not in ("exhaust_iter", "static_getitem", "getitem")
+            or expr.value.is_temp
+            or isinstance(self._type(expr.value), types.Array)
+        ):
             return ()
         if op == "exhaust_iter":
             expected = f"a tuple of {expr.count}"
@@ -189,13 +195,16 @@ class _Operation:
         if not isinstance(callee, types.Callable):
             return f"`{name}` is {with_article(callee)}, which cannot be called.", "Check for a missing `*` or `[]`."
         given = [*map(describe, operands), *(f"{key}={describe(self._type(value))}" for key, value in call.kws)]
-        return f"`{name}` cannot be compiled for the arguments ({', '.join(given)}).", _convert(operands, _REWRITE)
+        return f"`{name}` cannot be compiled for the arguments ({', '.join(given)}).", _call_help(callee, operands)
 
     def _indexing(self, owner: types.Type, index: ir.Var | None) -> tuple[str, str]:
         index_type = self._type(index) if index else types.intp
         message = f"{sentence(with_article(owner))} cannot be indexed with {with_article(index_type)}."
+        if isinstance(owner, types.BaseTuple) and isinstance(index_type, types.IntegerLiteral):
+            message = f"The index {index_type.literal_value} is past the end of a tuple of {len(owner)}."
+            return message, "If the tuple is a shape, check how many dimensions the array has."
         if isinstance(owner, types.BaseTuple) and isinstance(index_type, types.Integer):
-            return message, "Use a constant index within its length, or give all its items one type."
+            return message, "Its items differ in type. Use a constant index, or loop over the items themselves."
         if any(isinstance(part, types.Float) for part in getattr(index_type, "types", [index_type])):
             return message, "Make the index an integer, with `int(...)` or `//`."
         return message, "Check the number of dimensions and the type of each index."
@@ -209,6 +218,17 @@ class _Operation:
             return f"The items of `{name}` cannot be replaced.", "Build a new one, or keep the values in an array."
         message = f"{sentence(with_article(value))} cannot be stored in {with_article(owner)} at {describe(index)}."
         return message, "Check the number of dimensions on both sides, and that each index is an integer."
+
+
+def _call_help(callee: types.Type, operands: list[types.Type]) -> str:
+    function = getattr(callee, "typing_key", None)
+    module, name = getattr(function, "__module__", ""), getattr(function, "__name__", "")
+    if module in ("math", "cmath") and any(isinstance(operand, types.Array) for operand in operands):
+        twin = f"`np.{name}`" if hasattr(np, name) else "NumPy's or SciPy's function"
+        return f"`{module}` takes single numbers. For an array, use {twin}."
+    if name in ("zeros", "ones", "empty", "eye") and operands and isinstance(operands[0], types.Float):
+        return "Make the size an integer, with `int(...)` or `//`."
+    return _convert(operands, "Check the type of each argument." if module == "builtins" else _CHECK_OR_REWRITE)
 
 
 def _convert(operands: list[types.Type], otherwise: str = "Check the type of each operand.") -> str:

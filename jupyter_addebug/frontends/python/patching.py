@@ -48,6 +48,9 @@ def readable(code: CodeType, watches: Watches) -> CodeType:
             replace(instruction, "POP_TOP")
         elif name in ("FORMAT_VALUE", "CONVERT_VALUE"):
             replace(instruction, name if name == "FORMAT_VALUE" else "NOP")
+        elif name == "LOAD_COMMON_CONSTANT" and instructions[index + 1].opname == "IS_OP" and has_room:
+            # Python 3.14 writes out `any(...)` if `any` is the built-in. Comparing with None takes the plain call.
+            load(instruction, None)
         elif name == "DICT_MERGE":
             # `f(**a, **b)` gets its keywords as a tuple of dicts.
             replace(instruction, "BUILD_TUPLE", 2)

@@ -25,8 +25,10 @@ undeclared = ctypes.CDLL(None).abs
 
 @faulty
 def several_lines(x):
-    a = math.sin(x)  # unsupported: math.sin
+    a = math.sin(x)  # unsupported: np.sin
     b = x[0.5]  # unsupported: int(
+    for _ in range(len(x) / 2):  # unsupported: //
+        b += x.shape[1]  # unsupported: past the end
     c = x.nothing  # unsupported: nothing
     return a + b + c + missing  # noqa: F821  # unsupported: not defined
 

@@ -246,6 +246,9 @@ class _Lowerer(lowering.Lower):
             for part, (part_label, _) in zip(parts, convention.parts(self.context, ty, label), strict=True):
                 if isinstance(part, llvm.Instruction) and part.name.startswith("."):
                     part.name = part_label
+                    # A loop's counter becomes a phi, which takes its name from the slot.
+                    if isinstance(part, llvm.LoadInstr) and part.operands[0].name.startswith("counter"):
+                        part.operands[0].name = part_label
         if is_direct:
             self._values[name] = value
             return

@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba.core import types
 
 from ...program import Failure
+from ..faults import Refusal
 from ..natives import LOWERINGS, Native, native
 from .builder import I64, Builder, known_integer
 from .units import raise_if
@@ -24,6 +25,8 @@ class Step(NamedTuple):
 
 @native(range)
 def _range(*bounds: types.Type) -> Native | None:
+    if any(isinstance(bound, types.Float) for bound in bounds):
+        raise Refusal("`range` takes integers, and is given a float.", "Use `int(...)`, or `//` in place of `/`.")
     if not 1 <= len(bounds) <= 3 or not all(isinstance(bound, types.Integer) for bound in bounds):
         return None
 

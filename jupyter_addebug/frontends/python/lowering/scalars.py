@@ -72,6 +72,19 @@ def _power(base: types.Type, exponent: types.Type) -> Native | None:
     return Native(result, emit)
 
 
+@native(operator.truediv, operator.itruediv)
+def _quotient(*operands: types.Type) -> Native | None:
+    """Numba's has an empty test for zero, which splits the block."""
+    if not all(isinstance(operand, types.Integer | types.Float) for operand in operands):
+        return None
+    result = types.float32 if set(operands) == {types.float32} else types.float64
+
+    def emit(context: Any, builder: Builder, *values: ir.Value) -> ir.Value:
+        return builder.fdiv(*(context.cast(builder, v, ty, result) for v, ty in zip(values, operands, strict=True)))
+
+    return Native(result, emit)
+
+
 def _register_division(function: Any, in_place: Any) -> None:
     @native(function, in_place)
     def divide(left: types.Type, right: types.Type) -> Native | None:
