@@ -1,5 +1,21 @@
 """NumPy and SciPy functions for the target. Importing a module registers what it defines."""
 
-from . import conversion, reductions
+import importlib
+import sys
 
-__all__ = ["conversion", "reductions"]
+_FAMILIES = (
+    *("conversion", "shapes", "joining", "repeating", "building", "fancy_indexing", "selecting"),
+    *("reductions", "statistics", "sorting", "products", "einsum", "sampled", "polynomials"),
+    *("ufuncs", "real_functions", "complex_functions", "python_functions", "linalg", "norms", "fourier"),
+)
+# Code can only use a part of SciPy that has been imported, and importing it is slow.
+_SCIPY_FAMILIES = {"scipy.linalg": "scipy_linalg", "scipy.special": "scipy_special"}
+
+for _family in _FAMILIES:
+    importlib.import_module(f".{_family}", __name__)
+
+
+def register_imported() -> None:
+    for package, family in _SCIPY_FAMILIES.items():
+        if package in sys.modules:
+            importlib.import_module(f".{family}", __name__)

@@ -1,14 +1,26 @@
 """Numbers, lists and tuples as arrays, and arrays as other types."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 from numba.core import types
 
-from ..library_tools import Native
+from ..library_tools import Native, native
 from ..lowering.builder import I64, Builder
 from ..lowering.views import View, fresh_array
-from .definitions import bound_attribute, calling, check, implements, items_of, option, primitive, unchanged
+from .definitions import (
+    bound_attribute,
+    calling,
+    check,
+    frozen,
+    implements,
+    items_of,
+    known,
+    option,
+    primitive,
+    unchanged,
+)
 from .kinds import cast, dtype_of, dtype_or, inexact_type, is_array, is_number, is_sequence, is_tuple, rank
 from .tuples import folded, mapped, padded, paired, product, repeated
 from .views import axis_index, contiguous, flat, shaped, wrapped
@@ -108,7 +120,7 @@ def _array(object: Any, dtype: Any = None, copy: bool = True, order: str = "K", 
     return shaped(contiguous(array_of(a)), padded(shape_of(a), ndmin))
 
 
-@implements(np.copy)
+@implements(np.copy, methods="copy")
 def _copy(a: Any, order: str = "K") -> Any:
     return _array(a, None, True, order)
 
@@ -142,6 +154,7 @@ def _size(a: Any, axis: Any = None) -> Any:
     return shape_of(a)[axis_index(axis, rank(a))]
 
 
+@implements(np.ndarray.item, methods="item")
 def _item(a: Any, *index: Any) -> Any:
     if len(index) == 0:
         elements = flat(array_of(a))
@@ -152,6 +165,7 @@ def _item(a: Any, *index: Any) -> Any:
     return a[paired(wrapped, index, a.shape)]
 
 
+@implements(np.ndarray.tolist, methods="tolist")
 def _tolist(a: Any) -> Any:
     if rank(a) == 0:
         return a[()]
@@ -162,4 +176,12 @@ def _fill(a: Any, value: Any) -> None:
     a[...] = value
 
 
-bound_attribute(is_array, item=_item, tolist=_tolist, fill=_fill)
+@native(inspect.getattr_static)
+def _number_attribute(number: Any, name: Any) -> Any:
+    if not is_number(number):
+        return None
+    values = {"shape": (), "ndim": 0, "size": 1, "dtype": dtype_of(number)}
+    return frozen(values[known(name)]) if known(name) in values else unchanged(number) if known(name) == "T" else None
+
+
+bound_attribute(is_array, {"fill": _fill})

@@ -10,13 +10,17 @@ from numba.core.typing import templates
 from ...program import Failure
 from ..constants import routines
 from ..library_tools import Native, Refusal, method, native
+from ..lowering import convention
 from ..lowering.builder import Builder
 from ..lowering.units import raise_if
+from ..lowering.views import is_numeric
 from ..natives import TARGET
 from ..routines import Routine
 from ..value_types import Callee, Static, members_of
 
 UNKNOWN: Any = object()
+# NumPy's numbers have the methods of arrays.
+_NUMBER_METHODS: dict[str, Callable[..., Any]] = {}
 
 
 class _Misfit(Exception):
@@ -33,6 +37,7 @@ def implements(*functions: Any, methods: str = "") -> Callable[[Callable[..., An
             templates.builtin_registry.register_global(function, types.Function(template))
         for name in methods.split():
             method(name, functions[0])
+            _NUMBER_METHODS[name] = body
         return body
 
     return register
@@ -56,10 +61,31 @@ class _Template(templates.AbstractTemplate):
             form = routine.resolve(args, kws)
         except errors.NumbaError as error:
             raise _Misfit from error
-        return templates.Signature(form.result, form.arguments, None, routine.signature)
+        self._form = form
+        parameters, kinds = [], []
+        # Numba mishandles keywords after `*args`, so it is shown one plain parameter for each argument.
+        for parameter, ty in zip(routine.signature.parameters.values(), form.arguments, strict=True):
+            if parameter.kind == parameter.VAR_POSITIONAL:
+                parameters += [inspect.Parameter(f"_{n}", parameter.POSITIONAL_OR_KEYWORD) for n in range(len(ty))]
+                kinds += ty.types
+            else:
+                parameters.append(parameter.replace(kind=parameter.POSITIONAL_OR_KEYWORD))
+                kinds.append(ty)
+        return templates.Signature(form.result, tuple(kinds), None, inspect.Signature(parameters))
 
     def get_impl_key(self, signature: Any) -> Any:
-        return routines.find(self.body).specialise(signature.args)
+        form = self._form
+
+        def emit(context: Any, builder: Builder, *values: Any) -> Any:
+            given, arguments = iter(values), []
+            for parameter, ty in zip(form.routine.signature.parameters.values(), form.arguments, strict=True):
+                if parameter.kind == parameter.VAR_POSITIONAL:
+                    arguments.append(builder.aggregate(context.get_value_type(ty), [next(given) for _ in ty.types]))
+                else:
+                    arguments.append(next(given))
+            return convention.emit_call(context, builder, form, arguments)
+
+        return Native(form.result, emit)
 
 
 def primitive(typer: Callable[..., Native | None]) -> Any:
@@ -114,7 +140,7 @@ def calling(function: Any, *arguments: types.Type) -> Native:
     )
 
 
-def bound_attribute(accepts: Callable[[types.Type], bool], **functions: Any) -> None:
+def bound_attribute(accepts: Callable[[types.Type], bool], functions: dict[str, Any]) -> None:
     """Gives methods to the types that `accepts` picks. Each is a plain function that takes its owner first."""
 
     @native(inspect.getattr_static)
@@ -128,6 +154,9 @@ def bound_attribute(accepts: Callable[[types.Type], bool], **functions: Any) -> 
             return builder.aggregate(context.get_value_type(ty), [value])
 
         return Native(ty, emit)
+
+
+bound_attribute(is_numeric, _NUMBER_METHODS)
 
 
 def items_of(ty: types.Type) -> Any:

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numpy as np
 from numba.core import types
 
 from ....ir import intrinsics
-from ..library_tools import Native
+from ..library_tools import Native, elementwise
+from ..lowering import kernels
 from ..lowering.builder import I32, Builder
-from .definitions import primitive, unchanged
-from .kinds import dtype_of, is_complex
+from .definitions import known, primitive, unchanged
+from .kinds import dtype_of
 
 
 @primitive
@@ -36,5 +38,32 @@ def select(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return Native(result, emit)
 
 
-def conjugate(value: Any) -> Any:
-    return value.conjugate() if is_complex(value) else value
+@primitive
+def from_libm(name: Any, *numbers: Any) -> Any:
+    """A function of the C library, in double precision. The AD pass has its rule."""
+
+    def emit(context: Any, builder: Builder, _: Any, *values: Any) -> Any:
+        wide = [context.cast(builder, value, ty, types.float64) for value, ty in zip(values, numbers, strict=True)]
+        return builder.call_named(known(name), wide[0].type, wide)
+
+    return Native(types.float64, emit)
+
+
+def loop_form(kind: str, *functions: np.ufunc) -> Any:
+    """Replaces what these ufuncs do to operands that NumPy has promoted to floats ("f") or complex numbers ("c")."""
+
+    def register(form: Any) -> Any:
+        kernels.LOOP_FORMS.update({(function, kind): form for function in functions})
+        return form
+
+    return register
+
+
+def broadcasting(form: Any) -> Any:
+    """A function of numbers, as one that library code can also apply to arrays."""
+
+    def function(*_: Any) -> None:
+        raise TypeError(f"{form.__name__} exists only in compiled code")
+
+    elementwise(function)(form)
+    return function

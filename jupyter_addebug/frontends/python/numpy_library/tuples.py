@@ -1,15 +1,16 @@
 """Tuples, whose lengths are part of their types: shapes, lists of axes, and arguments of mixed types."""
 
+import operator
 from typing import Any
 
 from numba.core import types
 
 from ...program import Failure
-from ..library_tools import Native, Refusal
+from ..library_tools import Native, Refusal, native
 from ..lowering.builder import I64, Builder, known_integer
 from ..lowering.units import raise_if
 from ..value_types import tuple_of, widened
-from .definitions import calling, emit_call, items_of, known, primitive, required, result_of, static
+from .definitions import calling, emit_call, items_of, known, primitive, required, result_of, static, unchanged
 from .kinds import is_tuple
 
 
@@ -204,3 +205,35 @@ def _folded_loop(function: Any, items: Any, state: Any, *extra: Any) -> Any:
     for item in items:
         state = function(state, item, *extra)
     return state
+
+
+@primitive
+def member(items: Any, position: Any) -> Any:
+    """`items[position]`, for a constant position in a tuple of mixed types."""
+    result = items_of(items)[known(position)]
+
+    def emit(context: Any, builder: Builder, row: Any, _: Any) -> Any:
+        value = builder.extract_value(row, known(position))
+        context.nrt.incref(builder, result, value)
+        return value
+
+    return Native(result, emit)
+
+
+@native(operator.add)
+def _joined(left: Any, right: Any) -> Any:
+    """Python joins tuples for a call with `*arguments`, and Numba's way forgets which items are constants."""
+    if not (isinstance(left, types.BaseAnonymousTuple) and isinstance(right, types.BaseAnonymousTuple)):
+        return None
+    items = (*left.types, *right.types)
+    result = tuple_of(map(widened, items) if all(isinstance(item, types.Integer) for item in items) else items)
+
+    def emit(context: Any, builder: Builder, one: Any, other: Any) -> Any:
+        value = builder.aggregate(context.get_value_type(result), [*builder.members(one), *builder.members(other)])
+        context.nrt.incref(builder, result, value)
+        return value
+
+    return Native(result, emit)
+
+
+native(tuple)(lambda items: unchanged(items) if isinstance(items, types.BaseAnonymousTuple) else None)

@@ -8,9 +8,11 @@ from numba.core import types
 from ...program import Failure
 from ..library_tools import Native, Refusal
 from ..lowering.builder import I64, POINTER, Builder
+from ..lowering.elementwise import Expression
 from ..lowering.units import raise_if
 from ..lowering.views import View
 from .definitions import UNKNOWN, calling, check, frozen, known, primitive, required, static, unchanged
+from .kinds import is_constant
 from .tuples import choose, count_of, first, integer_tuple, integers, picked, product, replaced
 
 
@@ -192,6 +194,8 @@ def from_rows(table: Any, a: Any, axis: Any) -> Any:
 
 def part(a: Any, axis: Any, start: Any, length: Any) -> Any:
     """`length` items from `start` along an axis that is counted from the front. Unchecked."""
+    if is_constant(axis) and axis == 0:
+        return a[start : start + length]
     return strided(a, replaced(a.shape, axis, length), a.strides, start * a.strides[axis])
 
 
@@ -199,3 +203,26 @@ def wrapped(index: Any, length: Any) -> Any:
     """An index, checked and counted from the front."""
     check(-length <= index < length, IndexError, "index {0} is out of bounds for an axis with size {1}", index, length)
     return index + length if index < 0 else index
+
+
+@primitive
+def read_only(array: Any) -> Any:
+    return unchanged(array.copy(readonly=True))
+
+
+@primitive
+def copy_into(target: Any, source: Any) -> Any:
+    """`target[...] = source`, for a number, or for an array of the same shape that lies elsewhere."""
+
+    def emit(context: Any, builder: Builder, place: Any, value: Any) -> Any:
+        out, items = View.of(context, builder, target, place), Expression.of(context, builder, (source, value))
+        for array in items.arrays.values():
+            array.shape = out.shape
+
+        def store(element: Any, address: Any) -> None:
+            out.store(context.cast(builder, element, items.dtype, target.dtype), address)
+
+        items.each(out.shape, out, store)
+        return context.get_dummy_value()
+
+    return Native(types.none, emit)

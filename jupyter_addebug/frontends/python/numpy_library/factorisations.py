@@ -1,0 +1,150 @@
+"""LAPACK's solvers and decompositions of one C-ordered matrix in double precision.
+
+LAPACK works by columns, so each matrix is transposed on its way in and out.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from .compiled_scipy import lapack
+from .definitions import check
+from .kinds import is_complex
+
+# The kinds of matrix that `solve` takes. A singular one raises an error, or gives NaN if it is LENIENT.
+GENERAL, LENIENT, LOWER, UPPER = range(4)
+# LAPACK's blocked routines run at full speed with this much room for each row.
+_BLOCK = 64
+
+
+def _by_columns(a: Any) -> Any:
+    return np.copy(a.T)
+
+
+def _integers(count: Any) -> Any:
+    return np.empty(count + 1, np.int32)
+
+
+def solve(kind: Any, a: Any, b: Any) -> Any:
+    factors, x, n = _by_columns(a), _by_columns(b), len(a)
+    rows = max(n, 1)
+    if kind == LOWER:
+        info = lapack("dtrtrs ztrtrs", "L", "N", "N", n, len(x), factors, rows, x, rows)
+    elif kind == UPPER:
+        info = lapack("dtrtrs ztrtrs", "U", "N", "N", n, len(x), factors, rows, x, rows)
+    else:
+        info = lapack("dgesv zgesv", n, len(x), factors, rows, _integers(n), x, rows)
+    check(info == 0 or kind == LENIENT, LinAlgError, "Singular matrix")
+    if info != 0:
+        x[:] = np.nan
+    return _by_columns(x)
+
+
+def _pivots(a: Any) -> Any:
+    """Numbers whose product is the determinant."""
+    factors, n, swaps = _by_columns(a), len(a), _integers(len(a))
+    lapack("dgetrf zgetrf", n, n, factors, max(n, 1), swaps)
+    pivots = np.empty(n, a.dtype)
+    for i in range(n):
+        pivots[i] = factors[i, i] if swaps[i] == i + 1 else -factors[i, i]
+    return pivots
+
+
+def slogdet(a: Any) -> Any:
+    pivots = _pivots(a)
+    return np.prod(np.sign(pivots)), np.sum(np.log(np.abs(pivots)))
+
+
+def det(a: Any) -> Any:
+    sign, logarithm = slogdet(a)
+    return sign * np.exp(logarithm)
+
+
+def cholesky(a: Any) -> Any:
+    factor = _by_columns(a)
+    check(
+        lapack("dpotrf zpotrf", "L", len(a), factor, max(len(a), 1)) == 0,
+        LinAlgError,
+        "Matrix is not positive definite",
+    )
+    return np.tril(factor.T)
+
+
+def eigh(is_upper: Any, a: Any) -> Any:
+    vectors, n = _by_columns(a), len(a)
+    values, size, count = np.empty(n), 2 * n * n + _BLOCK * n + 1, 5 * n + 3
+    work = (np.empty(size, a.dtype), size, np.empty(size), size) if is_complex(a) else (np.empty(size), size)
+    if is_upper:
+        info = lapack("dsyevd zheevd", "V", "U", n, vectors, max(n, 1), values, *work, _integers(count), count)
+    else:
+        info = lapack("dsyevd zheevd", "V", "L", n, vectors, max(n, 1), values, *work, _integers(count), count)
+    check(info == 0, LinAlgError, "Eigenvalues did not converge")
+    return values, _by_columns(vectors)
+
+
+def eig(a: Any) -> Any:
+    check(np.all(np.isfinite(a)), LinAlgError, "Array must not contain infs or NaNs")
+    n, rows, size = len(a), max(len(a), 1), _BLOCK * (len(a) + 1)
+    parts, found, work = np.empty((2, n), a.dtype), np.empty((n, n), a.dtype), np.empty(size, a.dtype)
+    given = "N", "V", n, _by_columns(a), rows, parts[0]
+    if is_complex(a):
+        info = lapack("dgeev zgeev", *given, found, 1, found, rows, work, size, np.empty(size))
+        values, vectors = np.copy(parts[0]), found
+    else:
+        info = lapack("dgeev zgeev", *given, parts[1], found, 1, found, rows, work, size)
+        values, vectors = parts[0] + 1j * parts[1], found + 0j
+        for i in range(n - 1):
+            # A conjugate pair is stored as its real part and then its imaginary part.
+            if parts[1, i] > 0:
+                vectors[i], vectors[i + 1] = found[i] + 1j * found[i + 1], found[i] - 1j * found[i + 1]
+    check(info == 0, LinAlgError, "Eigenvalues did not converge")
+    return values, _by_columns(vectors)
+
+
+def svd(is_full: Any, a: Any) -> Any:
+    # LAPACK prints a complaint about a NaN, and may never finish with an infinity.
+    check(np.all(np.isfinite(a)), LinAlgError, "SVD did not converge")
+    m, n = a.shape
+    k = min(m, n)
+    u, vh = np.eye(m if is_full else k, m, 0, a.dtype), np.eye(n, n if is_full else k, 0, a.dtype)
+    values, size = np.empty(k), 5 * k * k + _BLOCK * (m + n + 1)
+    given = (
+        m,
+        n,
+        _by_columns(a),
+        max(m, 1),
+        values,
+        u,
+        max(m, 1),
+        vh,
+        max(vh.shape[1], 1),
+        np.empty(size, a.dtype),
+        size,
+    )
+    rest = (np.empty(k * (5 * k + 2 * max(m, n) + 7) + 1), _integers(8 * k)) if is_complex(a) else (_integers(8 * k),)
+    info = lapack("dgesdd zgesdd", "A", *given, *rest) if is_full else lapack("dgesdd zgesdd", "S", *given, *rest)
+    check(info == 0, LinAlgError, "SVD did not converge")
+    return _by_columns(u), values, _by_columns(vh)
+
+
+def qr(is_full: Any, a: Any) -> Any:
+    m, n = a.shape
+    k = min(m, n)
+    width, size = m if is_full else k, _BLOCK * (m + n + 1)
+    packed, scales, work = np.zeros((max(n, width), m), a.dtype), np.empty(k + 1, a.dtype), np.empty(size, a.dtype)
+    packed[:n] = a.T
+    lapack("dgeqrf zgeqrf", m, n, packed, max(m, 1), scales, work, size)
+    r = np.triu(packed[:n, :width].T)
+    lapack("dorgqr zungqr", m, width, k, packed, max(m, 1), scales, work, size)
+    return _by_columns(packed[:width]), r
+
+
+def pinv(cutoff: Any, a: Any) -> Any:
+    """Singular values up to `cutoff` times the largest count as zero."""
+    u, values, vh = svd(False, a)
+    reciprocals = np.zeros(len(values))
+    for i in range(len(values)):
+        if values[i] > cutoff * values[0]:
+            reciprocals[i] = 1.0 / values[i]
+    return np.copy(np.conjugate((u * reciprocals) @ vh).T)

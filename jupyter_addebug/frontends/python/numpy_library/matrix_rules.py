@@ -1,0 +1,220 @@
+"""The derivatives of LAPACK's operations.
+
+Each rule applies only matrix products and elementwise steps to its tangent, so it also serves reverse mode, and
+its own derivative gives Hessians.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..custom_rules import custom_jvp
+from . import factorisations
+from .factorisations import LENIENT, LOWER
+from .kinds import is_complex
+from .products import conjugated
+
+solve = custom_jvp(factorisations.solve, (0,))
+slogdet = custom_jvp(factorisations.slogdet)
+det = custom_jvp(factorisations.det)
+cholesky = custom_jvp(factorisations.cholesky)
+eigh = custom_jvp(factorisations.eigh, (0,))
+eig = custom_jvp(factorisations.eig)
+svd = custom_jvp(factorisations.svd, (0,))
+qr = custom_jvp(factorisations.qr, (0,))
+pinv = custom_jvp(factorisations.pinv, (0,))
+
+
+def adjoint(a: Any) -> Any:
+    return conjugated(a).T
+
+
+@solve.defjvp
+def _solve_rule(kind: Any, primals: Any, tangents: Any) -> Any:
+    (a, b), (da, db) = primals, tangents
+    both = solve(kind, a, np.concatenate((b, np.eye(len(a), None, 0, a.dtype)), 1))
+    x = np.copy(both[:, : b.shape[1]])
+    return x, both[:, b.shape[1] :] @ (db - da @ x)
+
+
+def _inverted(kind: Any, a: Any) -> Any:
+    return factorisations.solve(kind, a, np.eye(len(a), None, 0, a.dtype))
+
+
+inverse = custom_jvp(_inverted, (0,))
+
+
+@inverse.defjvp
+def _inverse_rule(kind: Any, primals: Any, tangents: Any) -> Any:
+    result = inverse(kind, primals[0])
+    return result, -(result @ tangents[0] @ result)
+
+
+@slogdet.defjvp
+def _slogdet_rule(primals: Any, tangents: Any) -> Any:
+    sign, logarithm = slogdet(primals[0])
+    change = np.sum(inverse(LENIENT, primals[0]).T * tangents[0])
+    return (sign, logarithm), (1j * change.imag * sign if is_complex(sign) else 0.0, change.real)
+
+
+def _cofactors(a: Any) -> Any:
+    n = len(a)
+    out, minor = np.empty((n, n), a.dtype), np.empty((n - 1, n - 1), a.dtype)
+    for i in range(n):
+        for j in range(n):
+            for row in range(n - 1):
+                for column in range(n - 1):
+                    minor[row, column] = a[row + (row >= i), column + (column >= j)]
+            out[i, j] = (1 - 2 * ((i + j) % 2)) * det(minor)
+    return out
+
+
+# Up to this size cofactors cost little, and unlike the inverse they are exact near a singular matrix.
+_SMALL_MATRIX = 4
+
+
+@det.defjvp
+def _det_rule(primals: Any, tangents: Any) -> Any:
+    a = primals[0]
+    value = det(a)
+    if 0 < len(a) <= _SMALL_MATRIX or (value == 0 and slogdet(a)[0] == 0):
+        return value, np.sum(_cofactors(a) * tangents[0])
+    return value, value * np.sum(inverse(LENIENT, a).T * tangents[0])
+
+
+@cholesky.defjvp
+def _cholesky_rule(primals: Any, tangents: Any) -> Any:
+    factor = cholesky(primals[0])
+    undo = inverse(LOWER, factor)
+    inner = np.tril(undo @ tangents[0] @ adjoint(undo))
+    for i in range(len(inner)):
+        inner[i, i] *= 0.5
+    return factor, factor @ inner
+
+
+def _over_gaps(mixing: Any, values: Any) -> Any:
+    """`mixing[i, j] / (values[j] - values[i])`, and zero on the diagonal. Equal values have no finite answer."""
+    out = np.zeros(mixing.shape, mixing.dtype)
+    for i in range(len(values)):
+        for j in range(len(values)):
+            if i != j:
+                out[i, j] = mixing[i, j] * np.divide(1.0, values[j] - values[i])
+    return out
+
+
+def _paired_columns(left: Any, right: Any) -> Any:
+    return np.sum(conjugated(left) * right, 0)
+
+
+@eigh.defjvp
+def _eigh_rule(is_upper: Any, primals: Any, tangents: Any) -> Any:
+    values, vectors = eigh(is_upper, primals[0])
+    moved = tangents[0] @ vectors
+    turn = _over_gaps(adjoint(vectors) @ moved, values)
+    return (values, vectors), (np.copy(_paired_columns(vectors, moved).real), vectors @ turn)
+
+
+@eig.defjvp
+def _eig_rule(primals: Any, tangents: Any) -> Any:
+    values, vectors = eig(primals[0])
+    left, moved = inverse(LENIENT, vectors), tangents[0] @ vectors
+    change = vectors @ _over_gaps(left @ moved, values)
+    # LAPACK keeps each vector of length one, with its largest element real.
+    stretch = _paired_columns(vectors, change).real
+    for j in range(len(values)):
+        largest = np.argmax(np.abs(vectors[:, j]))
+        change[:, j] -= vectors[:, j] * complex(stretch[j], (change[largest, j] / vectors[largest, j]).imag)
+    return (values, vectors), (np.sum(left.T * moved, 0), change)
+
+
+def _completed(basis: Any, change: Any) -> Any:
+    """The change of an orthonormal basis from that of its first columns. The others turn no more than they must."""
+    count = change.shape[1]
+    if count == basis.shape[1]:
+        return change
+    return np.concatenate((change, -(basis[:, :count] @ (adjoint(change) @ basis[:, count:]))), 1)
+
+
+@svd.defjvp
+def _svd_rule(is_full: Any, primals: Any, tangents: Any) -> Any:
+    da = tangents[0]
+    whole_u, s, vh = svd(is_full, primals[0])
+    u, v = np.copy(whole_u[:, : len(s)]), np.copy(adjoint(vh[: len(s)]))
+    moved = da @ v
+    mixing = adjoint(u) @ moved
+    by_column, by_row = mixing * s, mixing * s[:, None]
+    du = u @ _over_gaps(by_column + adjoint(by_column), s * s)
+    dv = v @ _over_gaps(by_row + adjoint(by_row), s * s)
+    if is_complex(u):
+        du += u * (1j * np.diag(mixing).imag / s)
+    if len(u) > len(s):
+        du += (moved - u @ mixing) / s
+    if len(v) > len(s):
+        dv += (adjoint(da) @ u - v @ adjoint(mixing)) / s
+    ds = np.copy(_paired_columns(u, moved).real)
+    return (whole_u, s, vh), (_completed(whole_u, du), ds, np.copy(adjoint(_completed(adjoint(vh), dv))))
+
+
+def _singular_values(a: Any) -> Any:
+    return factorisations.svd(False, a)[1]
+
+
+svdvals = custom_jvp(_singular_values)
+
+
+@svdvals.defjvp
+def _svdvals_rule(primals: Any, tangents: Any) -> Any:
+    u, s, vh = svd(False, primals[0])
+    return s, np.copy(_paired_columns(u, tangents[0] @ adjoint(vh)).real)
+
+
+@qr.defjvp
+def _qr_rule(is_full: Any, primals: Any, tangents: Any) -> Any:
+    da = tangents[0]
+    whole_q, r = qr(is_full, primals[0])
+    k = min(da.shape[0], da.shape[1])
+    q = np.copy(whole_q[:, :k])
+    moved = da[:, :k] @ inverse(LENIENT, np.copy(r[:k, :k]))
+    mixing = adjoint(q) @ moved
+    below = np.tril(mixing, -1)
+    turn = below - adjoint(below)
+    if is_complex(q):
+        turn += np.diag(1j * np.diag(mixing).imag)
+    dr = np.zeros(r.shape, r.dtype)
+    dr[:k] = np.triu(adjoint(q) @ da - turn @ r[:k])
+    return (whole_q, r), (_completed(whole_q, q @ (turn - mixing) + moved), dr)
+
+
+@pinv.defjvp
+def _pinv_rule(cutoff: Any, primals: Any, tangents: Any) -> Any:
+    """For changes that keep the rank."""
+    a, da = primals[0], tangents[0]
+    p = pinv(cutoff, a)
+    outside_range = p @ adjoint(p) @ (adjoint(da) - adjoint(da) @ a @ p)
+    pulled = adjoint(p @ da) @ p
+    return p, outside_range + pulled - p @ a @ pulled - p @ da @ p
+
+
+def _hermitian_eigenvalues(a: Any) -> Any:
+    return factorisations.eigh(False, a)[0]
+
+
+def _eigenvalues(a: Any) -> Any:
+    return factorisations.eig(a)[0]
+
+
+# These have rules of their own because equal eigenvalues leave them finite, and the vectors not.
+eigvalsh = custom_jvp(_hermitian_eigenvalues)
+eigvals = custom_jvp(_eigenvalues)
+
+
+@eigvalsh.defjvp
+def _eigvalsh_rule(primals: Any, tangents: Any) -> Any:
+    values, vectors = eigh(False, primals[0])
+    return values, np.copy(_paired_columns(vectors, tangents[0] @ vectors).real)
+
+
+@eigvals.defjvp
+def _eigvals_rule(primals: Any, tangents: Any) -> Any:
+    values, vectors = eig(primals[0])
+    return values, np.sum(inverse(LENIENT, vectors).T * (tangents[0] @ vectors), 0)
