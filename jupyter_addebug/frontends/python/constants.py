@@ -26,6 +26,8 @@ from .value_types import Callee, Fields, NumberList, Static, tuple_of
 _OWN_PACKAGE = __name__.rpartition(".")[0]
 # How many of the user's functions stay compiled.
 _MOST_ROUTINES = 512
+# Each item of a tuple is a value of its own in the IR.
+_LONGEST_TUPLE = 500
 
 
 class Routines:
@@ -156,9 +158,9 @@ def as_array(value: Any) -> np.ndarray | None:
     """The array that stands for an array or a list of numbers."""
     if type(value) is list and value and all(isinstance(item, int | float | complex | np.number) for item in value):
         return np.array(value)
-    if type(value) is list and value and all(type(row) in (tuple, list) for row in value):
+    if type(value) is list and value and all(type(row) is list for row in value):
         kinds = {type(item) for row in value for item in row}
-        if len(kinds) == 1 and kinds <= {int, float} and len(set(map(len, value))) == 1:
+        if kinds and kinds <= {int, float} and len(set(map(len, value))) == 1:
             return np.array(value)
     is_plain = isinstance(value, np.ndarray) and not isinstance(value, np.matrix | np.ma.MaskedArray)
     return value if is_plain and value.dtype.kind in "biufc" else None
@@ -176,6 +178,8 @@ def type_of(context: Any, value: Any) -> types.Type | None:
     if isinstance(value, range):
         return types.range_state64_type
     if isinstance(value, tuple | list):
+        if len(value) > _LONGEST_TUPLE:
+            return static(value)
         cls = type(value) if hasattr(value, "_fields") else None
         return tuple_of(map(context.constant_type, value), cls)
     if type(value) is dict and all(isinstance(key, str) for key in value):

@@ -170,7 +170,7 @@ class _Operation:
             value = with_article(self._type(expr.value))
             return f"{sentence(value)} cannot be unpacked into {expr.count} values.", "Use one name for each value."
         if op == "getiter":
-            help = "Loop over a range, an array, or a list or tuple whose items all have one type."
+            help = "Loop over a range, an array, a list or a tuple. Make a long list of tuples an array first."
             return f"Looping over {with_article(self._type(expr.value))} cannot be compiled.", help
         text = linecache.getline(statement.loc.filename, statement.loc.line).strip()[:_LONGEST_QUOTE]
         return f"{f'`{text}`' if text else 'This line'} cannot be compiled.", f"{_OUTSIDE}."

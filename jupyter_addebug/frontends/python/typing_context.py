@@ -4,7 +4,7 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from numba.core import types, typing
+from numba.core import errors, types, typing
 from numba.core.cpu_options import InlineOptions
 from numba.core.datamodel import models, register_default
 from numba.core.typing.templates import AbstractTemplate, Signature
@@ -12,6 +12,7 @@ from numba.np.ufunc.dufunc import DUFunc
 
 from . import constants, natives
 from .closures import InnerFunction
+from .faults import Refusal
 from .routines import Routine
 from .symbols import RANDOM
 from .value_types import Callee, Compound, Fields, Static
@@ -33,7 +34,16 @@ class LibraryFunction(types.Function):
         return None
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Signature | None:
-        args, kws = tuple(args), dict(kws)
+        try:
+            return self._resolve(context, tuple(args), dict(kws))
+        except (errors.TypingError, Refusal):
+            if not any(isinstance(argument, types.Optional) for argument in args):
+                raise
+        # A value that may be None is used as a value. The cast raises if it is None after all.
+        present = (argument.type if isinstance(argument, types.Optional) else argument for argument in args)
+        return self._resolve(context, tuple(present), dict(kws))
+
+    def _resolve(self, context: Any, args: tuple[types.Type, ...], kws: dict[str, types.Type]) -> Signature | None:
         key = args, tuple(kws.items())
         # What the user's own functions and classes do can change between calls.
         is_users = any(isinstance(argument, Compound | types.BaseNamedTuple) for argument in args)
@@ -109,7 +119,7 @@ class TypingContext(typing.Context):
         try:
             found = constants.type_of(self, val)
             return super().resolve_value_type(val) if found is None else found
-        except (ValueError, NotImplementedError, typing.context.errors.NumbaError):
+        except (ValueError, NotImplementedError, errors.NumbaError):
             return constants.static(val)
 
     def resolve_function_type(self, func: Any, args: Any, kws: Any) -> Signature | None:

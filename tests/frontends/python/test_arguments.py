@@ -88,7 +88,9 @@ def test_structured_results():
     assert (value["count"], tangent["pair"].second) == (3, 0.8)
 
 
-@pytest.mark.parametrize("function", [lambda x: np.prod(x * 2), lambda x: np.prod(x[1:] + x[:2])])
+@pytest.mark.parametrize(
+    "function", [lambda x: np.prod(x * 2), lambda x: np.prod(x[1:] + x[:2]), lambda x: x[0] * (x == x[::-1])]
+)
 def test_list_arithmetic_is_not_taken_for_array_arithmetic(function):
     (fault,) = diagnostics_of(function, [1.0, 2.0, 3.0])
     assert "np.array" in fault.help
@@ -96,3 +98,13 @@ def test_list_arithmetic_is_not_taken_for_array_arithmetic(function):
 
 def test_list_of_numbers():
     assert_matches_python(lambda x, c: sum(x[i] * c[i] for i in range(len(c))) + np.sum(x * c), X, [1.0, 2, 3])
+
+
+def test_slice_of_a_list_is_a_copy():
+    def loss(x, rows):
+        y = rows[1][:]
+        y[0] = x[0]
+        rows[0][1] = x[1]
+        return y[0] * rows[1][0] * rows[0][1] * rows[::-1][0][1] if rows[0][:1] else 0.0
+
+    assert_matches_python(loss, X, [[0.0, 2.0], [3.0, 4.0]])

@@ -360,7 +360,7 @@ def optional_value(x):
     for v in x:
         if best is None or v * v > best:
             best = v * v
-    return best * 2.0
+    return best * np.sin(best) * np.sum(x * best)
 
 
 @program
@@ -416,6 +416,8 @@ def tables(x):
         result += MASS_BY_NAME[atom] * x[i] ** 2
     for i, j in EDGES:
         result += (x[i] - x[j]) ** 2 * (j in {3, 4})
+    for edge in EDGES:
+        result += (x[:, None] * x)[edge] * (edge in EDGES[1:])
     LOG.info("result %s", result)
     return result if SCHEME is Scheme.IMPLICIT else open("never compiled")
 

@@ -23,6 +23,8 @@ from .views import View, fresh_array, is_numeric, is_numeric_array, item_size
 
 _NO_BROADCAST = Failure(ValueError, "operands could not be broadcast together: one axis has lengths {0} and {1}")
 _NO_FIT = Failure(ValueError, "could not broadcast an axis of length {0} into one of length {1}")
+_COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+AS_ARRAY = "To work on each item, make the list an array first, with `np.array(...)`."
 
 Operand = tuple[types.Type, ir.Value]
 
@@ -219,11 +221,12 @@ def _expression(context: Any, builder: Builder, element: Native, kinds: Any, val
 
 def _check_lists(function: Any, operands: tuple[types.Type, ...]) -> None:
     others = [operand for operand in operands if not isinstance(operand, NumberList)]
-    joins = function is operator.add and not others
-    repeats = function is operator.mul and len(others) == 1 and isinstance(others[0], types.Integer)
-    if joins or repeats:
-        message = "`+` joins two lists." if joins else "`*` with an integer repeats a list."
-        raise Refusal(message, "For arithmetic on each item, make the list an array first, with `np.array(...)`.")
+    if function is operator.add and not others:
+        raise Refusal("`+` joins two lists.", AS_ARRAY)
+    if function is operator.mul and len(others) == 1 and isinstance(others[0], types.Integer):
+        raise Refusal("`*` with an integer repeats a list.", AS_ARRAY)
+    if function in _COMPARISONS and not any(isinstance(operand, types.Array) for operand in others):
+        raise Refusal("Python compares a list as a whole, not item by item.", AS_ARRAY)
 
 
 def _apply(function: Any, *operands: types.Type) -> Native | None:
@@ -242,7 +245,7 @@ def _check_storable(value: types.Type, target: types.Array, is_in_place: bool) -
     loses_imaginary = isinstance(value, types.Complex) and not isinstance(target.dtype, types.Complex)
     loses_fraction = is_in_place and isinstance(value, types.Float) and isinstance(target.dtype, types.Integer)
     if loses_imaginary or loses_fraction:
-        help = f"Create the array with `dtype=np.{value}`."
+        help = f"Create it with `dtype=np.{value}`, or from numbers of that type."
         raise Refusal(f"{sentence(with_article(value))} does not fit in {with_article(target)}.", help, "type-conflict")
     if not target.mutable:
         help = "Pass the array in as an argument, or write to a `.copy()` of it."
@@ -298,7 +301,10 @@ def _setitem(array: types.Type, index: types.Type, value: types.Type) -> Native 
     part = indexing.indexed_type(array, index)
     if part is None or not (is_numeric(value) or is_numeric_array(value)):
         return None
-    _check_storable(element_type(value), array, is_in_place=False)
+    if isinstance(array, NumberList) and not is_numeric(part):
+        raise Refusal("Only single numbers can be assigned in a list that was passed in.", AS_ARRAY)
+    # Where NumPy cuts a float down to an integer, a list would keep it.
+    _check_storable(element_type(value), array, is_in_place=isinstance(array, NumberList))
 
     def emit(context: Any, builder: Builder, array_value: ir.Value, index_value: ir.Value, item: ir.Value) -> ir.Value:
         target = indexing.select(View.of(context, builder, array, array_value), index, index_value)

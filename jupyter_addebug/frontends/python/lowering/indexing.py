@@ -32,9 +32,7 @@ def indexed_type(array: types.Type, index: types.Type) -> types.Type | None:
     """The type of `array[index]`, if the index is basic."""
     if not (is_numeric_array(array) and is_basic(index)):
         return None
-    result = get_array_index_type(array, index).result
-    is_list = isinstance(array, NumberList) and isinstance(result, types.Array) and result.layout == "C"
-    return NumberList(result.dtype, result.ndim, not result.mutable) if is_list else result
+    return get_array_index_type(array, index).result
 
 
 @native(slice)
@@ -135,7 +133,7 @@ def _getitem(array: types.Type, index: types.Type) -> Native | None:
     if is_numeric(array) and index == types.Tuple(()):
         return Native(array, lambda context, builder, value, _: value)
     result = indexed_type(array, index)
-    if result is None:
+    if result is None or (isinstance(array, NumberList) and isinstance(result, types.Array)):
         return None
 
     def emit(context: Any, builder: Builder, array_value: ir.Value, index_value: ir.Value) -> ir.Value:

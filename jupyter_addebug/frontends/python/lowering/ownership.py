@@ -6,7 +6,7 @@ from typing import Any
 from numba.core import ir, types
 
 from ..tidying import assignments
-from ..value_types import Compound
+from ..value_types import Compound, NumberList
 from .indexing import is_basic
 
 _PASSING_ON = ("getiter", "iternext", "pair_first", "exhaust_iter", "build_tuple")
@@ -62,7 +62,12 @@ class Ownership:
             labels = getattr(owner, "keys", None) or getattr(owner, "fields", ())
             return [value.value] if value.attr in labels else None
         index = value.index if value.op == "getitem" else value.index_var
-        is_view = isinstance(owner, types.Array) and index is not None and is_basic(self._typemap[index.name])
+        is_view = (
+            isinstance(owner, types.Array)
+            and not isinstance(owner, NumberList)
+            and index is not None
+            and is_basic(self._typemap[index.name])
+        )
         return [value.value] if is_view or isinstance(owner, types.BaseTuple | Compound) else None
 
     def _is_fixed(self, variable: ir.Var) -> bool:

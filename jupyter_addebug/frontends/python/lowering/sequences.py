@@ -1,17 +1,22 @@
 """Built-in functions of tuples, ranges and dicts that stock Numba lacks."""
 
+import operator
 from typing import Any
 
 from llvmlite import ir
 from numba.core import types
 
 from ...program import Failure
+from ..faults import Refusal
 from ..guards import have_one_length, require
 from ..natives import Native, native
-from ..value_types import Fields, is_mixed, tuple_of
-from .builder import Builder
+from ..value_types import Fields, NumberList, is_mixed, tuple_of
+from .builder import I64, Builder
+from .elementwise import Expression
+from .indexing import indexed_type, select
 from .objects import compound, frozen
 from .units import raise_if
+from .views import View
 
 
 def _pairs(*rows: types.BaseTuple) -> Native:
@@ -51,6 +56,36 @@ def _iterator(source: types.Type) -> Native | None:
     if not is_mixed(source):
         return None
     return Native(source, lambda context, builder, value: compound(source, context, builder, builder.members(value)))
+
+
+@native(operator.getitem)
+def _part_of_list(numbers: types.Type, index: types.Type) -> Native | None:
+    """A row is shared with its list, and a slice of numbers is a copy."""
+    part = indexed_type(numbers, index) if isinstance(numbers, NumberList) else None
+    if not isinstance(part, types.Array):
+        return None
+    is_copy = numbers.ndim == 1 or part.layout != "C"
+    result = NumberList(part.dtype, part.ndim, readonly=numbers.ndim > 1 if is_copy else not part.mutable)
+
+    def emit(context: Any, builder: Builder, value: ir.Value, position: ir.Value) -> ir.Value:
+        view = select(View.of(context, builder, numbers, value), index, position)
+        return Expression.of(context, builder, (part, view.value())).to_value() if is_copy else view.new_reference()
+
+    return Native(result, emit)
+
+
+@native(bool, operator.truth)
+def _has_items(numbers: types.Type) -> Native | None:
+    def emit(context: Any, builder: Builder, value: ir.Value) -> ir.Value:
+        return builder.icmp_signed(">", View.of(context, builder, numbers, value).shape[0], I64(0))
+
+    return Native(types.boolean, emit) if isinstance(numbers, NumberList) else None
+
+
+@native(operator.contains)
+def _has_row(rows: types.Type, _: types.Type) -> None:
+    if isinstance(rows, NumberList) and rows.ndim > 1:
+        raise Refusal("`in` cannot look for a row in a list of lists.", "Compare the rows in a loop, or use tuples.")
 
 
 @native(have_one_length)
