@@ -12,7 +12,6 @@ from numba.np.ufunc.dufunc import DUFunc
 
 from . import constants, natives
 from .closures import InnerFunction
-from .faults import Refusal
 from .routines import Routine
 from .symbols import RANDOM
 from .value_types import Callee, Compound, Fields, Static
@@ -36,7 +35,7 @@ class LibraryFunction(types.Function):
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Signature | None:
         try:
             return self._resolve(context, tuple(args), dict(kws))
-        except (errors.TypingError, Refusal):
+        except Exception:
             if not any(isinstance(argument, types.Optional) for argument in args):
                 raise
         # A value that may be None is used as a value. The cast raises if it is None after all.
