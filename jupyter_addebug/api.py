@@ -3,7 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .diagnose.request import Mode, Request
+from .diagnose.warm_up import finish_warming_up
 from .diagnose.warm_up import warm_up as warm_up
 from .errors import AutodiffError as AutodiffError
 from .report.model import Report
@@ -25,7 +28,22 @@ def debug(
     `wrt` names the arguments to differentiate by; the default is the first. `tape_limit` is in bytes, and
     `time_limit` in seconds.
     """
-    from .diagnose.investigate import investigate
-
     names = tuple(name.strip() for name in wrt.split(",")) if isinstance(wrt, str) else tuple(wrt or ())
     return investigate(Request(f, args, kwargs or {}, "", names, mode, engine, strong_zero, tape_limit, time_limit))  # type: ignore[arg-type]
+
+
+def investigate(request: Request) -> Report:
+    """What `debug`, the magics and the command line share. The compiler is imported on first use."""
+    finish_warming_up()
+    from .diagnose import failures, investigate
+    from .examined_gradient import examined_gradient
+
+    report = investigate.investigate(request)
+    if (
+        report.grad is None
+        and report.gradient is not None
+        and isinstance(report.value, np.floating | np.integer | float)
+    ):
+        with failures.contained(report.diagnostics.append):
+            report.grad = examined_gradient(request)
+    return report

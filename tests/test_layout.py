@@ -9,7 +9,7 @@ import jupyter_addebug as ad
 PACKAGE = Path(ad.__file__).parent
 ORDER = [
     *("findings", "report", "ir", "frontends", "rules", "analysis", "transform", "runtime", "enzyme", "diagnose"),
-    *("errors", "derivatives", "modes", "api", "commands", "notebook", "cli"),
+    *("errors", "derivatives", "modes", "examined_gradient", "api", "commands", "notebook", "cli"),
 ]
 CONFINED = {"numba": "frontends/python/", "IPython": "notebook/", "ipywidgets": "notebook/"}
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from ..api import investigate
 from ..diagnose.request import Request
 from ..report.model import Report
 
@@ -36,8 +37,6 @@ def investigate_with_progress(request: Request, show: ShowProgress | None) -> Re
     ticker = threading.Thread(target=contextvars.copy_context().run, args=(tick,), daemon=True)
     ticker.start()
     try:
-        from ..diagnose.investigate import investigate  # the first import of Numba is part of the wait
-
         return investigate(dataclasses.replace(request, progress=record))
     finally:
         finished.set()

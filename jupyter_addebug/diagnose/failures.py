@@ -24,7 +24,7 @@ _OWN_FAILURES = {
         MemoryError,
         "The values saved for the reverse pass have outgrown the limit of {0:,} bytes.",
         "tape-limit",
-        "Take fewer steps, use forward mode (`--mode forward`, `ad.jvp`), which saves nothing, or raise `--tape-limit`.",
+        "Take fewer steps, or use `ad.jvp`, which saves nothing. `ad.debug` shows the tape's size by line.",
     ),
     intrinsics.STACK_OVERFLOW: Failure(
         RecursionError,
@@ -49,7 +49,7 @@ _OWN_FAILURES = {
         help="Check the condition that leads here against the arguments. A `catch` is not honoured.",
     ),
 }
-_HELP = {
+_HELP: dict[type[BaseException], str] = {
     IndexError: "Check the index against the array's length: the last element of `x` is `x[len(x) - 1]`.",
     ZeroDivisionError: "Check the divisor, or divide floats, which gives infinity.",
 }

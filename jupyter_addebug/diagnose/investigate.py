@@ -18,11 +18,9 @@ from .crashes import describe_compiler_crash, describe_crash, isolated, start_is
 from .describe import describe_diagnostics, describe_program
 from .describe.numbers import Numbers
 from .failures import COMPILE_SECONDS, contained, describe_overlap
-from .gradient import compiled_gradient
 from .prepared import Prepared, keep, recall
 from .request import Request
 from .tracing.builds import Builds
-from .warm_up import finish_warming_up
 
 _SEVERITIES = ("error", "warning", "note")
 
@@ -33,7 +31,6 @@ def investigate(request: Request) -> Report:
     with contained(report.diagnostics.append):
         _check_options(request)
         request.progress("compiling", 0.0)
-        finish_warming_up()
         _investigate(request, report)
     report.diagnostics.sort(key=lambda found: (_SEVERITIES.index(found.severity), found.code == "internal-error"))
     with contained(report.diagnostics.append):
@@ -78,8 +75,6 @@ def _investigate(request: Request, report: Report) -> None:
         describe_program(report, program)
         _check_result(request, program.result)
         _examine(request, report, prepared, leaves)
-        if program.result.is_leaf and not program.result.ndim and not prepared.compilation.has_error:
-            report.grad = compiled_gradient(function, parameters.names, wrt, request.strong_zero)
     finally:
         keep(key, prepared)
 
@@ -97,7 +92,7 @@ def _check_result(request: Request, result: Structure) -> None:
             check_scalar_result(request.function, result)
         except DiagnosedError as error:
             (found,) = error.diagnostics
-            help = "Reduce the result to one real number, for instance with `np.sum`, or use `--mode split` or `--mode forward`."
+            help = "Reduce it to one real number, as `np.sum` does, or use `--mode split` or `--mode forward`."
             raise bad_call(request.function, found.message, found.help if result.kind == "static" else help) from None
 
 

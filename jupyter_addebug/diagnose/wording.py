@@ -1,15 +1,22 @@
 """Instructions and values in the words of someone who has never read IR."""
 
+import ast
+import contextlib
 import math
+import re
+import warnings
+from collections import defaultdict
+from functools import lru_cache
 
 from ..findings.spans import Span
 from ..findings.symbols import readable_name
 from ..ir.flow import Loop
-from ..ir.model import Instruction, Value
+from ..ir.model import FLOAT_BINARY, Instruction, Value
 from ..rules.calls import CallKind, call_kind
 from ..rules.maths import operation
 from .locator import Locator
 
+_LONGEST_QUOTE = 50
 _OPERATIONS = {
     "fadd": "an addition",
     "fsub": "a subtraction",
@@ -62,14 +69,47 @@ def operation_phrase(instruction: Instruction, locator: Locator) -> str:
     return _OPERATIONS.get(instruction.opcode, "integer arithmetic" if instruction.type.is_int else "an operation")
 
 
-def step_phrase(instruction: Instruction, locator: Locator) -> str:
-    """The library function that the user called, if the instruction is inside one; otherwise the operation."""
-    name = locator.library_function(instruction)
-    return (
-        f"`{name}`"
-        if name and name.isidentifier() and name[0] != "_"
-        else operation_phrase(instruction.origin, locator)
+@lru_cache(maxsize=16)
+def _expressions(text: str) -> dict[tuple[int, int], list[ast.expr]]:
+    """A Python source's expressions by line and column, outermost first."""
+    found = defaultdict(list)
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse(re.sub(r"(?m)^%", "#", text))):
+            if isinstance(node, ast.expr):
+                found[node.lineno, node.col_offset + 1].append(node)
+    return dict(found)
+
+
+def _written_at(instruction: Instruction, locator: Locator) -> list[ast.expr]:
+    span, program = locator.span(instruction), locator.program
+    if program.language != "python" or not span:
+        return []
+    return _expressions(program.sources.get(span.file, "")).get((span.line, span.column), [])
+
+
+def library_call(instruction: Instruction, locator: Locator) -> str | None:
+    """The library function that the instruction is part of, as the user wrote it; None if that is not certain."""
+    nodes = _written_at(instruction, locator)
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    rivals = ast.Compare if instruction.origin.opcode == "fcmp" else ast.BinOp
+    is_operator = instruction.origin.opcode in ("fcmp", *FLOAT_BINARY) or operation(instruction.origin) in (
+        "pow",
+        "powi",
     )
+    if calls and not (is_operator and any(isinstance(node, rivals) for node in nodes)):
+        name = ast.unparse(calls[-1].func)
+        return name if len(name) <= _LONGEST_QUOTE else None
+    return locator.library_function(instruction)
+
+
+def step_phrase(instruction: Instruction, locator: Locator) -> str:
+    """Such as "`np.argmax`" or "the test `x > 0`"; failing that, the operation."""
+    if name := library_call(instruction, locator):
+        return f"`{name}`"
+    tests = [ast.unparse(node) for node in _written_at(instruction, locator) if isinstance(node, ast.Compare)]
+    if instruction.origin.opcode == "fcmp" and tests and len(tests[0]) <= _LONGEST_QUOTE:
+        return f"the test `{tests[0]}`"
+    return operation_phrase(instruction.origin, locator)
 
 
 def number_text(number: float) -> str:
@@ -86,14 +126,33 @@ def size_text(size: float) -> str:
 
 def is_array_loop(loop: Loop, locator: Locator) -> bool:
     """Whether it belongs to an array operation, and is not one that the user wrote."""
-    return loop.header.name.startswith("each") or bool(locator.library_function(loop.header.terminator))
+    if locator.program.language != "python":
+        return bool(locator.library_function(loop.header.terminator))
+    is_one_call = len({locator.span(block.terminator) for block in loop.blocks}) == 1
+    is_written = re.search(r"\b(for|while)\b", locator.source_line(loop_span(loop, locator)))
+    return loop.header.name.startswith("each") or (is_one_call and not is_written)
 
 
 def loop_span(loop: Loop, locator: Locator) -> Span | None:
-    """Its first line. A loop's test may have been moved to its end."""
-    own = locator.local_frames(loop.header.terminator)[:1]
-    spans = [frames[0].span for block in loop.blocks if (frames := locator.local_frames(block.terminator))]
-    return min(filter(None, spans), key=lambda span: span.line) if own and own[0].span else None
+    """Its first line. A loop's test may have been moved to its end, or, in `while True`, dropped."""
+    spans = [locator.span(item) for block in loop.blocks for item in block.instructions if item.opcode != "phi"]
+    own = locator.span(loop.header.terminator)
+    first = min(
+        (span for span in spans if span and span.column and own and span.file == own.file), key=_line, default=own
+    )
+    if first and not re.search(r"\b(for|while|do)\b", locator.source_line(first)):
+        above = Span(first.file, first.line - 1)
+        return above if re.match(r"(while|do|for)\b", locator.source_line(above)) and _spreads(spans) else first
+    return first
+
+
+def _spreads(spans: list[Span | None]) -> bool:
+    """An array operation's loop lies on one line, and must not be taken for the loop around it."""
+    return len({span.line for span in spans if span}) > 1
+
+
+def _line(span: Span) -> int:
+    return span.line
 
 
 def variable_name(value: Value, locator: Locator) -> str | None:

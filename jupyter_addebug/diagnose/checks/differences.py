@@ -35,8 +35,8 @@ class Comparison(NamedTuple):
     right: Slope | None = None
     # How far the value jumps, if it does.
     jump: float = 0.0
-    # Whether much shorter steps bear the derivative out, though the best ones do not.
-    holds_locally: bool = False
+    # A slope over shorter steps than the best, if one bears the derivative out.
+    locally: Slope | None = None
 
     @property
     def is_suspect(self) -> bool:
@@ -150,10 +150,9 @@ class Ladder:
         found = [slope for slope in (across, left, right) if slope]
         guess = min(sides[2] or sides[0] + sides[1] or [Slope(math.nan, math.nan, 0.0)], key=lambda slope: slope.error)
         best = min(found, key=lambda slope: slope.error, default=guess)
-        holds = any(
-            slope.error <= self._precision * max(abs(derivative), scale) and not are_apart(slope, exact, epsilon)
-            for slope in sides[2]
-            if slope.step < best.step
+        shorter = [slope for slope in sides[2] if slope.step < best.step and not are_apart(slope, exact, epsilon)]
+        locally = next(
+            (slope for slope in shorter if slope.error <= self._precision * max(abs(derivative), scale)), None
         )
         outcome: Outcome = "inconclusive"
         if (jump := self._jump()) or (left and right and are_apart(left, right, epsilon)):
@@ -162,4 +161,4 @@ class Ladder:
             outcome = "mismatch"
         elif found and abs(best.value - derivative) <= 4 * best.error + tolerance(epsilon) * abs(derivative):
             outcome = "agrees"
-        return Comparison(outcome, derivative, best, left, right, jump, holds)
+        return Comparison(outcome, derivative, best, left, right, jump, locally)

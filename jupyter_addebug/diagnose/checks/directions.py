@@ -23,11 +23,11 @@ class Direction(NamedTuple):
     vector: np.ndarray
     length: float = 1.0
     # The one input that it moves, if there is just one.
-    index: int | None = None
+    element: int | None = None
 
     @property
     def phrase(self) -> str:
-        return f"along {self.label}" if self.index is None else f"by `{self.label}`"
+        return f"along {self.label}" if self.element is None else f"by `{self.label}`"
 
 
 class Trial(NamedTuple):

@@ -9,6 +9,7 @@ from ...findings.diagnostic import Diagnostic
 from ...findings.spans import Frame
 from ...frontends.structure import Structure, rebuild
 from ...ir import intrinsics
+from ...report.model import Check
 from ...runtime.address_space import default_tape_limit
 from ...runtime.executable import RunFailure
 from ...runtime.worker import Parent
@@ -106,6 +107,9 @@ class Examination:
             not seeds if subject.gradient is None else np.isfinite(subject.gradient)
         )
         self._begin("looking for cut gradients", 0.75, "explore")
+        if not subject.is_repeatable():
+            send(Field("check", Check("inconclusive", "inconclusive: the function gives a new result on each call")))
+            return
         with contained(send):
             findings, is_cut = cut_gradients(subject)
             movable &= ~is_cut
@@ -121,7 +125,7 @@ class Examination:
             self._begin("checking against finite differences", done, "explore")
 
         advance()
-        checker = Checker(subject, self._request.function)
+        checker = Checker(subject, self._request)
         try:
             self._parent.send(Field("check", checker.check(movable, advance)))
         finally:

@@ -8,22 +8,22 @@ from ...findings.diagnostic import Diagnostic
 from ...findings.spans import Frame
 from ...ir.model import Instruction
 from ...report.model import Check, CheckPoint
-from ..compilation import Target
+from ..request import Request
 from ..tracing.decisions import stops_of
 from . import mismatch_wording as say
 from .differences import Comparison, Slope, are_apart
 from .directions import Trial, compare, trials
 from .nonfinite import hidden_by_strong_zero
-from .rule_faults import rule_faults
+from .rule_faults import RuleTests
 from .subject import Subject
 
-_MOST_EXPLAINED, _MOST_SITES = 4, 12
+_MOST_SITES = 12
 
 
 class Checker:
-    def __init__(self, subject: Subject, function: Target | None) -> None:
+    def __init__(self, subject: Subject, request: Request | None) -> None:
         self._subject = subject
-        self._function = function
+        self._rules = RuleTests(subject, request)
         self._found: dict[object, Diagnostic] = {}
         # The stopped gradients, once the check has had to hold them still.
         self._stops: list[Instruction] = []
@@ -33,15 +33,16 @@ class Checker:
         return list(self._found.values())
 
     def check(self, movable: np.ndarray, advance: Callable[[], None]) -> Check:
-        done, explained = [], 0
+        done = []
         for trial in trials(self._subject, movable):
             advance()
             if trial.comparison.is_suspect:
                 trial = self._allow_for_stops(trial)
-            if trial.comparison.is_suspect and (explained < _MOST_EXPLAINED or self._subject.seconds < 1e-3):
-                explained += 1
+            if trial.comparison.is_suspect:
                 trial = self._explain(trial)
             done.append(trial)
+        # A direction may leave the function's domain on both sides.
+        done = [trial for trial in done if np.isfinite(trial.comparison.estimate.value)] or done
         points = [
             CheckPoint(way.label, *(number / way.length for number in (found.derivative, *found.estimate[:2])))
             for way, found in done
@@ -75,24 +76,26 @@ class Checker:
 
     def _explain(self, trial: Trial) -> Trial:
         """The trial, with its outcome corrected where the suspicion proves groundless."""
-        found = trial.comparison
+        subject, found = self._subject, trial.comparison
         swayed = self._swayed(trial)
-        if found.outcome == "corner":
-            swayed = [site for site in swayed if self._subject.decisions.tie(site)]
-        smooth = self._pinned(trial, swayed) if swayed else found
-        is_swayed = bool(swayed) and not self._are_alike(smooth, found)
-        if is_swayed:
-            for site in self._culprits(trial, swayed, smooth):
-                self._add((say.kink if found.outcome == "corner" else say.wrong_branch)(self._subject, site, trial))
-        if smooth.is_suspect:
-            rest = self._explain_smooth(Trial(trial.direction, smooth))
-            return trial if is_swayed else Trial(trial.direction, rest)
-        return trial if is_swayed else Trial(trial.direction, smooth)
+        tied = [site for site in swayed if subject.decisions.tie(site)]
+        swayed = tied if found.outcome == "corner" else swayed
+        smooth = Trial(trial.direction, self._pinned(trial, swayed) if swayed else found)
+        if not swayed or self._are_alike(smooth.comparison, found):
+            return (
+                Trial(trial.direction, self._explain_smooth(smooth, tied)) if smooth.comparison.is_suspect else smooth
+            )
+        for site in self._culprits(trial, swayed, smooth.comparison):
+            self._add((say.kink if found.outcome == "corner" else say.wrong_branch)(subject, site, trial))
+        # What is left may be no more than the way in which a tie is shared out.
+        if smooth.comparison.outcome == "mismatch":
+            self._add(*self._rules.faults(smooth, needs_proof=True))
+        return trial
 
     def _swayed(self, trial: Trial) -> list[Instruction]:
         """The decisions that change within the steps that the estimate rests on."""
         subject, found = self._subject, trial.comparison
-        value, sites = subject.pinning(self._stops), {}
+        value, sites = subject.pinning(self._stops), dict[Instruction, None]()
         step = max(slope.step for slope in (found.estimate, found.left, found.right) if slope) or subject.epsilon**0.5
         for distance in (step / 1000, -step / 1000, step, -step):
             value(subject.point + distance * trial.direction.vector)
@@ -112,8 +115,8 @@ class Checker:
         needed = (site for site in swayed[:_MOST_SITES] if self._are_alike(self._pinned(trial, [site]), smooth))
         return list(alone()) or [next(needed, swayed[0])]
 
-    def _explain_smooth(self, trial: Trial) -> Comparison:
-        """For a disagreement that no decision accounts for."""
+    def _explain_smooth(self, trial: Trial, tied: list[Instruction]) -> Comparison:
+        """For a disagreement that stays when the decisions are pinned. Those in `tied` lie on their thresholds."""
         subject, found = self._subject, trial.comparison
         if subject.compilation.strong_zero and (hidden := hidden_by_strong_zero(subject, trial.direction.vector)):
             self._add(say.wrong_strong_zero(hidden, trial))
@@ -125,13 +128,15 @@ class Checker:
             return (
                 found._replace(outcome="agrees", estimate=sides[0]) if sides else found._replace(outcome="inconclusive")
             )
-        if found.holds_locally:
-            return found._replace(outcome="inconclusive")
+        if found.locally:
+            return found._replace(outcome="agrees", estimate=found.locally)
         is_noise = self._could_be_rounding(trial)
-        if faults := rule_faults(subject, self._function, trial, needs_proof=is_noise):
+        if faults := self._rules.faults(trial, needs_proof=is_noise or bool(tied)):
             self._add(*faults)
         elif is_noise:
             return found._replace(outcome="inconclusive")
+        elif tied:
+            self._add(say.wrong_branch(subject, tied[0], trial))
         else:
             main = subject.compilation.program.functions[subject.compilation.program.main]
             self._add(say.unexplained((Frame(main.name, main.span),), trial))

@@ -69,8 +69,8 @@ def kink(subject: Subject, site: Instruction, trial: Trial) -> Diagnostic:
     else:
         message = (
             f"The point lies exactly on a corner of {what}. The slope {trial.direction.phrase} is "
-            f"{_shown(trial, found.left)} on one side and {_shown(trial, found.right)} on the other, and the gradient's "
-            f"{_shown(trial, found.derivative)} is one convention of several."
+            f"{_shown(trial, found.left)} on one side and {_shown(trial, found.right)} on the other, and the "
+            f"gradient's {_shown(trial, found.derivative)} is one convention of several."
         )
         help = (
             "This is no bug, but an optimiser that expects a smooth function may stall here. Start slightly off the "
@@ -129,7 +129,7 @@ def unexplained(frames: tuple[Frame, ...], trial: Trial) -> Diagnostic:
         "wrong-gradient",
         f"{both_numbers(trial)} No custom rule, branch or rounding accounts for that, so the differentiation itself "
         "may be wrong.",
-        "Do not rely on this gradient. Compare with `--mode forward`, and please report this with the code and its call.",
+        "Do not rely on this gradient. Compare with `--mode forward`, and please report this, with the code.",
         frames=frames,
         details=numbers(trial),
     )
@@ -145,6 +145,8 @@ def summary(
         return "mismatch", "disagrees with finite differences"
     if "kink" in codes:
         return "kink", "finite differences differ between the two sides of the point"
+    if not np.isfinite(done[0].comparison.estimate.value):
+        return "inconclusive", "inconclusive: the function fails, or is not finite, next to this point"
     unsettled = [trial.direction.phrase for trial in done if trial.comparison.outcome != "agrees"]
     if unsettled:
         rest = f"; agrees in {len(done) - len(unsettled)} of {len(done)} directions" * (len(unsettled) < len(done))
@@ -152,6 +154,6 @@ def summary(
             f"inconclusive {unsettled[0]}: finite differences do not settle, through rounding, noise or chaos{rest}"
         )
     count = f"{len(done)} random direction{'s' * (len(done) > 1)}"
-    where = f"along {count}" if done[0].direction.index is None else "for every input" if movable.all() else ""
+    where = f"along {count}" if done[0].direction.element is None else "for every input" if movable.all() else ""
     where += "" if movable.all() else " for the other inputs"
     return "agrees", f"agrees with finite differences {where.strip()}" + ", with the stopped values held" * has_stops

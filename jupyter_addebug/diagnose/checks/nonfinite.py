@@ -1,5 +1,6 @@
 """The origin of each NaN or infinity that reaches the result or its gradient. The others go unmentioned."""
 
+import dataclasses
 import math
 import re
 from collections import defaultdict
@@ -17,11 +18,12 @@ from ..compilation import Compilation
 from ..tracing.origins import Event, Maker, Origins, Turn, loop_variable
 from ..tracing.tags import SITE_MASK, ZERO
 from ..wording import is_array_loop, loop_span, number_text, variable_name
-from .nonfinite_wording import Story, advice, message, zero_reason
+from .nonfinite_wording import Story, advice, message
 from .point import element_name
 from .subject import Subject
 
 _MOST_SAMPLED, _MOST_CAUSES, _LONGEST_CHAIN = 2000, 4, 6
+_LITERAL = re.compile(r"(?i)\b(inf|infinity|nan|huge_val)\b")
 _RANGE_LOOP = re.compile(r"for (\w+) in range\(")
 
 
@@ -40,6 +42,10 @@ def hidden_by_strong_zero(subject: Subject, direction: np.ndarray) -> Diagnostic
     plain.ports, plain.analysis, plain.locator = usual.ports, usual.analysis, usual.locator
     search = _Search(subject, plain, direction if subject.is_forward else subject.weights)
     return next(search.diagnostics(None if subject.is_forward else direction != 0), None)
+
+
+def _line(span: Span | None) -> Span | None:
+    return span and Span(span.file, span.line)
 
 
 class _Search:
@@ -67,7 +73,7 @@ class _Search:
         for pairs in sorted(by_site.values(), key=lambda pairs: min(tag for _, tag in pairs))[: 2 * _MOST_CAUSES]:
             story = self._story(pairs[0][1], self._numbers[pairs[0][0]])
             place = story.blamed and self._locator.span(story.blamed.instruction)
-            causes.setdefault(place and (place.file, place.line), (story, []))[1].extend(index for index, _ in pairs)
+            causes.setdefault(_line(place), (story, []))[1].extend(index for index, _ in pairs)
         for story, indexes in list(causes.values())[:_MOST_CAUSES]:
             yield self._diagnostic(story, bad if len(causes) == 1 else np.sort(indexes))
 
@@ -160,18 +166,32 @@ class _Search:
             return Diagnostic(code, f"{what}, and its origin could not be traced.", help, details=tuple(details))
         blamed = story.blamed.instruction
         found = locator.diagnostic(code, blamed, message(story, locator), advice(story, locator), details=details)
-        related = [(label, span) for label, span in self._related(story) if span and span != found.location]
+        related = [
+            (label, span) for label, span in self._related(story) if span and _line(span) != _line(found.location)
+        ]
         frames = self._frames(story.blamed, story.root)
-        return Diagnostic(**vars(found) | {"frames": frames, "related": tuple(dict.fromkeys(related))})
+        if story.root is None and frames:
+            frames = (*frames[:-1], Frame(frames[-1].function, self._literal_span(story.blamed)))
+        return dataclasses.replace(found, frames=frames, related=tuple(dict.fromkeys(related)))
+
+    def _literal_span(self, literal: Maker) -> Span | None:
+        """A constant has no line in IR, so this is the nearest line to its use that spells one."""
+        locator, span = self._locator, self._locator.span(literal.instruction)
+        info = locator.program.functions.get(literal.instruction.block.function.origin.name)
+        if not (span and info and info.span and info.last_line):
+            return span
+        lines = [Span(span.file, line) for line in range(info.span.line, info.last_line + 1)]
+        spelt = [line for line in lines if _LITERAL.search(locator.source_line(line).partition("#")[0])]
+        return min(spelt, key=lambda line: (abs(line.line - span.line), -line.line), default=span)
 
     def _related(self, story: Story) -> Iterator[tuple[str, Span | None]]:
         span = self._locator.span
         if story.literal:
-            yield "the constant is here", span(story.literal.instruction)
+            yield "the constant is here", self._literal_span(story.literal) if story.root else None
         if story.zero_operand and not story.zero_operand.is_derived:
             yield "the operand becomes 0 here", span(story.zero_operand.instruction)
         if story.zero:
-            yield f"the factor 0 ({zero_reason(story.zero, self._locator)})", span(story.zero.instruction)
+            yield "the factor 0 comes from here", span(story.zero.instruction)
         for earlier, event in zip([None, *story.events], story.events, strict=False):
             if earlier is None:
                 yield "it is read here", span(event.maker.instruction) if event.address else None

@@ -7,7 +7,7 @@ from ...ir.model import Instruction
 from ...rules.maths import operation
 from ..locator import Locator
 from ..tracing.origins import Event, Maker
-from ..wording import number_text, operation_phrase, step_phrase
+from ..wording import library_call, number_text, operation_phrase, step_phrase
 
 _SYMBOLS = {"fadd": "+", "fsub": "-", "fmul": "*", "fdiv": "/", "frem": "%", "pow": "**", "powi": "**"}
 _EXPONENTIALS = ("exp", "exp2", "exp10", "expm1", "cosh", "sinh")
@@ -59,16 +59,16 @@ def _line(maker: Maker, locator: Locator) -> str:
 
 
 def _is_mask(zero: Maker | None) -> bool:
-    return zero is None or (zero.instruction.opcode == "select" and operation(zero.instruction.origin) is None)
+    return zero is None or (zero.is_derived and zero.instruction.origin.opcode == "select")
 
 
-def zero_reason(zero: Maker | None, locator: Locator) -> str:
+def _zero_reason(product: Event, zero: Maker | None, locator: Locator) -> str:
     if zero is None:
-        return "the value is not used on the path taken"
-    what = step_phrase(zero.instruction, locator)
-    if not zero.is_derived:
-        return f"{what} gives 0" if zero.instruction.opcode != "load" else "the data holds a 0"
-    return f"{what} discards the value" if _is_mask(zero) else f"{what} has a slope of 0"
+        return "nothing uses the value on the path taken"
+    # A zero among the function's own values is a slope of the operation that the product belongs to.
+    maker = zero if zero.is_derived else product.maker
+    what = step_phrase(maker.instruction, locator) + _line(maker, locator)
+    return f"{what} discards the value" if _is_mask(zero) else f"{what} has a slope of 0 at this point"
 
 
 def message(story: Story, locator: Locator) -> str:
@@ -79,8 +79,10 @@ def message(story: Story, locator: Locator) -> str:
     if root is None:
         return f"This line brings in a constant that is not finite. {outcome}"
     made, expression = number_text(root.result), _expression(root, locator)
-    library = locator.library_function(root.maker.instruction)
-    inside = f", inside `{library}`," if library and not library.startswith("_") and library not in expression else ""
+    library = library_call(root.maker.instruction, locator)
+    inside = (
+        f", inside `{library}`," if library and library.rpartition(".")[2].replace("arc", "a") not in expression else ""
+    )
     if root.address:
         what = f"`{story.source}` is {made}" if story.source else f"An array that this line reads holds {made}"
         cause = f"{what} before any arithmetic is done on it."
@@ -96,10 +98,9 @@ def message(story: Story, locator: Locator) -> str:
         )
         cause = f"{expression[0].upper()}{expression[1:]}{inside} {'overflows to' if overflows else 'is'} {made}."
     if story.product and story.product.maker.is_derived:
-        where = _line(story.zero, locator) if story.zero else ""
         other = "NaN" if any(map(math.isnan, story.product.operands)) else "infinity"
-        reason = zero_reason(story.zero, locator)
-        cause += f" The chain rule multiplies that by 0, because {reason}{where}, and 0 times {other} is NaN."
+        reason = _zero_reason(story.product, story.zero, locator)
+        cause += f" The chain rule multiplies that by 0, because {reason}, and 0 times {other} is NaN."
     elif (last := story.events[-1]) is not root and math.isnan(last.result) and not math.isnan(root.result):
         what = "the derivative" if last.maker.is_derived else _expression(last, locator)
         cause += f" Then {what}{_line(last.maker, locator)} is NaN."
@@ -164,7 +165,10 @@ def _by_operation(story: Story, locator: Locator) -> str:
             )
         return "Keep the operand away from 0, as in `np.sqrt(x + 1e-12)`, or start from a point that is not exactly 0."
     if name in _LOGARITHMS and operands[0] == -(name == "log1p"):
-        return "Keep the operand away from 0, as in `np.log(np.maximum(p, 1e-300))`. Or use `scipy.special.xlogy` for `p * log(p)`."
+        return (
+            "Keep the operand away from 0, as in `np.log(np.maximum(p, 1e-300))`. Or use `scipy.special.xlogy` for "
+            "`p * log(p)`."
+        )
     if name in (*_ROOTS, *_LOGARITHMS) and operands[0] < 0:
         return (
             "The operand is negative. If that is only rounding, clamp it, as in `np.maximum(x, 1e-12)`. If it is a "

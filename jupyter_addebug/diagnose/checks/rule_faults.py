@@ -1,21 +1,23 @@
-"""Which custom rule makes a gradient wrong: the one that its own function's body contradicts."""
+"""Which custom rule makes a gradient wrong: the one whose removal mends it, or that fails a check of its own."""
 
 import itertools
 import math
-from functools import cache
+from collections.abc import Sequence
 
 from ...findings.diagnostic import DiagnosedError, Diagnostic
 from ...findings.spans import Frame
 from ...frontends import python
 from ...frontends.native import NativeFunction
 from ...frontends.program import CustomRule
-from ...runtime.executable import RunFailure
-from ..compilation import Compilation, Target
+from ...runtime.executable import Executable, RunFailure
+from ..compilation import Compilation
+from ..request import Request
 from ..wording import number_text
 from . import mismatch_wording as say
 from .differences import Slope, are_apart
 from .directions import Trial
 from .point import listed
+from .rule_calls import failing_trial, recorded_calls
 from .subject import Subject
 
 _MOST_BUILDS = 12
@@ -23,81 +25,103 @@ _MOST_BUILDS = 12
 _NEAR_MISS = 1e-3
 
 
-def rule_faults(subject: Subject, function: Target | None, trial: Trial, needs_proof: bool) -> list[Diagnostic]:
-    """Without proof, a rule is blamed for being the only explanation left."""
-    rules = {rule.function: rule for rule in subject.compilation.program.rules}
-    found, epsilon = trial.comparison, subject.epsilon
+class RuleTests:
+    """Only a request for a Python function lets rules be taken out, or tested alone."""
 
-    @cache
-    def without(*names: str) -> Slope:
-        return Slope(_slope_without(subject, function, frozenset(names), trial), 0.0, 0.0)
+    def __init__(self, subject: Subject, request: Request | None) -> None:
+        self._subject = subject
+        self._request = None if request is None or isinstance(request.function, NativeFunction) else request
+        self._rules = {rule.function: rule for rule in subject.compilation.program.rules}
+        self._builds: dict[frozenset[str], Executable | None] = {}
+        self._alone: dict[str, Trial | None] = {}
 
-    def is_close(one: Slope, other: Slope) -> bool:
-        return math.isfinite(one.value) and not are_apart(one, other, epsilon)
+    def faults(self, trial: Trial, needs_proof: bool) -> list[Diagnostic]:
+        """Without proof, a rule is blamed for being the only explanation left."""
+        found, rules = trial.comparison, self._rules
 
-    suspects = [name for name in rules if not is_close(without(name), Slope(found.derivative, 0.0, 0.0))]
-    testable = [name for name in suspects if math.isfinite(without(name).value)]
-    groups = (group for size in range(1, len(testable) + 1) for group in itertools.combinations(testable, size))
-    for group in itertools.islice(groups, _MOST_BUILDS):
-        if is_close(without(*group), found.estimate):
-            return [_wrong_rule(subject, rules[name], trial, without(*group).value) for name in group]
-    if needs_proof or not suspects:
-        return []
-    return [_wrong_rule(subject, rules[suspects[0]], trial, None, [rules[name] for name in suspects[1:]])]
+        def mends(names: Sequence[str], target: Slope) -> bool:
+            slope = Slope(self._without(names, trial), 0.0, 0.0)
+            return math.isfinite(slope.value) and not are_apart(slope, target, self._subject.epsilon)
 
+        suspects = [name for name in rules if not mends([name], Slope(found.derivative, 0.0, 0.0))]
+        testable = [name for name in suspects if math.isfinite(self._without([name], trial))]
+        groups = (group for size in range(1, len(testable) + 1) for group in itertools.combinations(testable, size))
+        for group in itertools.islice(groups, _MOST_BUILDS):
+            if mends(group, found.estimate):
+                return [self._wrong(rules[name], trial, without=self._without(group, trial)) for name in group]
+        self._test_alone([name for name in suspects if name not in self._alone])
+        if failed := [self._wrong(rules[name], trial, alone=own) for name in suspects if (own := self._alone[name])]:
+            return failed
+        if needs_proof or not suspects:
+            return []
+        return [self._wrong(rules[suspects[0]], trial, others=[rules[name] for name in suspects[1:]])]
 
-def _slope_without(subject: Subject, function: Target | None, names: frozenset[str], trial: Trial) -> float:
-    """The derivative through these functions' bodies; NaN if they have none."""
-    if function is None or isinstance(function, NativeFunction):
-        return math.nan
-    usual = subject.compilation
-    try:
-        program = python.lower(function, usual.program.arguments, directions=usual.directions, ignore_rules=names)
+    def _test_alone(self, names: list[str]) -> None:
+        calls = recorded_calls(self._request, names) if self._request and names else {}
+        self._alone |= {name: failing_trial(self._subject, calls.get(name, [])) for name in names}
+
+    def _without(self, names: Sequence[str], trial: Trial) -> float:
+        """The derivative through these functions' bodies; NaN if they have none."""
+        key = frozenset(names)
+        try:
+            if key not in self._builds:
+                self._builds[key] = None
+                self._builds[key] = self._build(key)
+            executable = self._builds[key]
+            return self._subject.slope(trial.direction.vector, executable) if executable else math.nan
+        except (DiagnosedError, RunFailure):
+            return math.nan
+
+    def _build(self, ignored: frozenset[str]) -> Executable | None:
+        usual, function = self._subject.compilation, self._request and self._request.function
+        if not callable(function):
+            return None
+        program = python.lower(function, usual.program.arguments, directions=usual.directions, ignore_rules=ignored)
         compilation = Compilation(program, (), usual.directions, strong_zero=usual.strong_zero)
         compilation.ports = usual.ports
-        if compilation.has_error:
-            return math.nan
-        return subject.slope(trial.direction.vector, compilation.link(compilation.derivative().module, subject.level))
-    except (DiagnosedError, RunFailure):
-        return math.nan
+        return None if compilation.has_error else compilation.link(compilation.derivative().module, self._subject.level)
 
-
-def _wrong_rule(
-    subject: Subject, rule: CustomRule, trial: Trial, without: float | None, others: list[CustomRule] | None = None
-) -> Diagnostic:
-    found, details = trial.comparison, list(say.numbers(trial))
-    if others:
-        names = listed([f"`{item.function}`" for item in (rule, *others)], "or")
-        message = f"The rule for {names} is wrong; their bodies cannot be differentiated to say which."
-    else:
-        message = f"`{rule.rule.name}` is not the derivative of `{rule.function}`."
-    if without is not None:
-        details.append(("without the rule", number_text(without / trial.direction.length)))
-    ratio = found.derivative / found.estimate.value if found.estimate.value else math.inf
-    help = "Check each term of the rule, and that each is multiplied by the incoming derivative."
-    if abs(ratio + 1) < 1e-4:
-        help = "The two are opposite: check the rule's sign."
-    elif abs(ratio - 1) < _NEAR_MISS:
-        help = (
-            f"The two are close. If `{rule.function}` only approximates what the rule describes, that may be as meant."
+    def _wrong(
+        self,
+        rule: CustomRule,
+        trial: Trial,
+        without: float | None = None,
+        alone: Trial | None = None,
+        others: Sequence[CustomRule] = (),
+    ) -> Diagnostic:
+        found, details = (alone or trial).comparison, list(say.numbers(trial))
+        name = f"`{rule.rule.name}`" if rule.rule.name.isidentifier() else "This rule"
+        message = f"{name} is not the derivative of `{rule.function}`."
+        if others:
+            message = f"The rule for {listed([f'`{item.function}`' for item in (rule, *others)], 'or')} is wrong."
+        ratio = found.derivative / found.estimate.value if found.estimate.value else math.inf
+        is_close = abs(ratio - 1) < _NEAR_MISS
+        help = "Check each term of the rule, and that each is multiplied by the incoming derivative."
+        if abs(ratio + 1) < _NEAR_MISS:
+            help = "The two are opposite: check the rule's sign."
+        elif is_close:
+            help = (
+                f"The two are close. If `{rule.function}` only approximates what the rule describes, that may be meant."
+            )
+        if without is not None:
+            details.append(("without the rule", number_text(without / trial.direction.length)))
+            help += f" Or drop the rule: the body of `{rule.function}` gives the right gradient."
+        if alone:
+            details.append((f"{rule.function} on its own", say.both_numbers(alone)))
+        return Diagnostic(
+            "wrong-gradient",
+            f"{message} {say.both_numbers(trial)}",
+            help,
+            "warning" if is_close else "error",
+            self._frames(rule),
+            details=tuple(details),
+            related=tuple((f"the rule for {item.function}", item.rule.span) for item in others if item.rule.span),
         )
-    if without is not None:
-        help += f" Or drop the rule: the body of `{rule.function}` gives the right gradient."
-    return Diagnostic(
-        "wrong-gradient",
-        f"{message} {say.both_numbers(trial)}",
-        help,
-        "warning" if abs(ratio - 1) < _NEAR_MISS else "error",
-        _frames(subject, rule),
-        details=tuple(details),
-        related=tuple((f"the rule for `{item.function}`", item.rule.span) for item in others or () if item.rule.span),
-    )
 
-
-def _frames(subject: Subject, rule: CustomRule) -> tuple[Frame, ...]:
-    """The calls that lead to the rule's first use."""
-    locator, own = subject.locator, Frame(rule.rule.name, rule.rule.span)
-    for call in subject.builds.sites.instructions:
-        if call.is_call and locator.span(call) == rule.rule.span:
-            return (*(frame for frame in locator.frames(call) if frame.span != rule.rule.span), own)
-    return (own,)
+    def _frames(self, rule: CustomRule) -> tuple[Frame, ...]:
+        """The calls that lead to the rule's first use."""
+        locator, own = self._subject.locator, Frame(rule.rule.name, rule.rule.span)
+        for call in self._subject.builds.sites.instructions:
+            if call.is_call and locator.span(call) == rule.rule.span:
+                return (*(frame for frame in locator.frames(call) if frame.span != rule.rule.span), own)
+        return (own,)

@@ -20,7 +20,7 @@ from ...ir.flow import closure, returning_blocks
 from ...ir.model import Instruction
 from ...rules.maths import operation
 from ..tracing.decisions import is_stop
-from ..wording import number_text, step_phrase
+from ..wording import library_call, number_text, step_phrase
 from .subject import Subject
 
 _MOVES = (0.013, 0.31, 1.13, 4.3, 37.0, 1.1e3, 1.3e6)
@@ -31,7 +31,7 @@ _MOST_PINNED = 8
 
 
 class Jump(NamedTuple):
-    index: int
+    element: int
     # Where the input is just past the step, and the result there.
     place: float
     result: float
@@ -52,7 +52,7 @@ def cut_gradients(subject: Subject) -> tuple[list[Diagnostic], np.ndarray]:
         by_cut: dict[object, list[Jump]] = defaultdict(list)
         for jump in _jumps(subject, span, is_whole) if steps else ():
             by_cut[subject.locator.span(jump.cut)].append(jump)
-            is_cut[jump.index] = True
+            is_cut[jump.element] = True
         found += [_cut(subject, port, jumps[0].cut, jumps, is_whole and len(by_cut) == 1) for jumps in by_cut.values()]
         if is_whole and not by_cut and not any(map(is_stop, cuts)):
             found.append(_cut(subject, port, steps[0], [], True) if steps else _unused(subject, port))
@@ -142,17 +142,17 @@ def _jump(subject: Subject, index: int, never_slopes: bool) -> Jump | None:
 
 
 def _cut(subject: Subject, port: Port, cut: Instruction, jumps: list[Jump], is_whole: bool) -> Diagnostic:
-    indexes = sorted(jump.index for jump in jumps)
+    indexes = sorted(jump.element for jump in jumps)
     names, is_one = (f"`{port.name}`", True) if is_whole else (subject.inputs.names(indexes), len(indexes) == 1)
     message = (
-        f"{names} {'reaches' if is_one else 'reach'} the result only through {step_phrase(cut, subject.locator)}, which "
-        f"moves in steps. Between steps the result is flat, so {'its' if is_one else 'their'} gradient is zero and an "
-        f"optimiser will never move {'it' if is_one else 'them'}."
+        f"{names} {'reaches' if is_one else 'reach'} the result only through {step_phrase(cut, subject.locator)}, "
+        f"which moves in steps. Between steps the result is flat, so {'its' if is_one else 'their'} gradient is zero "
+        f"and an optimiser will never move {'it' if is_one else 'them'}."
     )
     details = []
     if jumps:
         jump = min(jumps)
-        name, start = subject.inputs.name(jump.index), subject.point[jump.index]
+        name, start = subject.inputs.name(jump.element), subject.point[jump.element]
         place = number_text(0.0 if abs(jump.place) < 1e-10 * abs(start) else jump.place)
         change = f"jumps from {number_text(subject.usual)} to {number_text(jump.result)}"
         change = change if subject.is_scalar and number_text(subject.usual) != number_text(jump.result) else "jumps"
@@ -163,7 +163,7 @@ def _cut(subject: Subject, port: Port, cut: Instruction, jumps: list[Jump], is_w
 
 
 def _help(subject: Subject, cut: Instruction) -> str:
-    library = subject.locator.library_function(cut) or ""
+    library = library_call(cut, subject.locator) or ""
     last = "If the steps are meant, leave this input out of `--wrt`, or wrap it in `ad.stop_gradient`."
     if "argm" in library or "sort" in library:
         first = "Use the values and not their positions: weight each choice by a softmax of its score."

@@ -93,6 +93,11 @@ class Subject:
         outputs = Layout(self.compilation.ports.outputs, results)
         return float(self.weights @ outputs.vector) if outputs.shapes == self.outputs.shapes else math.nan
 
+    def is_repeatable(self) -> bool:
+        """False if it draws random numbers, or keeps a state between calls."""
+        is_pure = self.compilation.program.language == "python" and not self.builds.has_effects
+        return is_pure or self.value(self.point) == self.usual
+
     @cached_property
     def decisions(self) -> Decisions:
         return Decisions(self.compilation, self.builds.watch, self.builds.cuts, self.level)

@@ -71,6 +71,9 @@ def mark_failures(nodes: list[FunctionNode], diagnostics: Sequence[Diagnostic]) 
             node = by_name[frame.function]
             if following is None:
                 node.state = "failing"
+                for name, span in node.calls.items() if diagnostic.code == "no-derivative" else ():
+                    if span == frame.span and by_name[name].kind == "external":
+                        by_name[name].state = "failing"
             else:
                 node.calls.setdefault(following.function, frame.span)
                 node.state = "failing" if node.state == "failing" else "on-path"

@@ -37,8 +37,11 @@ def traced_numbers(compilation: Compilation, trace: Trace) -> Numbers:
     values, adjoints = trace.values(), trace.derivatives()
     tape = tape_entries(trace.records(), compilation.locator, trace.kept_bytes())
     lines: dict[Span, LineNumbers] = {}
-    for line, results in _results_by_line(compilation, values).items():
-        lines[line] = LineNumbers(line, *(_of_line(results, seen) for seen in (values, adjoints)))
+    for line, instructions in _by_line(compilation, values).items():
+        if results := _results(instructions):
+            lines[line] = LineNumbers(
+                line, _of_line(results, instructions, values), _of_line(results, instructions, adjoints)
+            )
     for entry in tape:
         if entry.span:
             line = Span(entry.span.file, entry.span.line)
@@ -61,27 +64,33 @@ def _by_uid(seen: dict[Instruction, Range]) -> dict[int, Range]:
     return {uid: _merged(group) for uid, group in groups.items() if uid >= 0}
 
 
-def _of_line(results: list[Instruction], seen: dict[Instruction, Range]) -> Range | None:
+def _of_line(results: list[Instruction], whole: list[Instruction], seen: dict[Instruction, Range]) -> Range | None:
+    """A NaN or an infinity anywhere in the line counts, so that the line where one begins shows it."""
     ranges = [seen[instruction] for instruction in results if instruction in seen]
-    return _merged(ranges) if ranges else None
+    if not ranges:
+        return None
+    merged = _merged(ranges)
+    inner = max(seen[instruction].nonfinite for instruction in whole if instruction in seen)
+    merged.nonfinite = max(merged.nonfinite, min(inner, merged.count))
+    return merged
 
 
-def _results_by_line(compilation: Compilation, traced: Iterable[Instruction]) -> dict[Span, list[Instruction]]:
-    """A line's numbers are those that it hands on, not the operands and partial results inside it."""
+def _by_line(compilation: Compilation, traced: Iterable[Instruction]) -> dict[Span, list[Instruction]]:
     by_line: dict[Span, list[Instruction]] = defaultdict(list)
     for instruction in traced:
         span = compilation.locator.span(instruction)
         if span and span.file in compilation.program.sources:
             by_line[Span(span.file, span.line)].append(instruction)
-    results = {}
-    for line, instructions in by_line.items():
-        computed = [item for item in instructions if item.opcode not in _MOVES]
-        used = _feeding(computed, set(instructions))
-        if chosen := [item for item in computed if item not in used] or computed:
-            results[line] = chosen
-        elif loads := [item for item in instructions if item.opcode == "load"]:
-            results[line] = loads
-    return results
+    return by_line
+
+
+def _results(instructions: list[Instruction]) -> list[Instruction]:
+    """A line's numbers are those that it hands on, not the operands and partial results inside it."""
+    computed = [item for item in instructions if item.opcode not in _MOVES]
+    used = _feeding(computed, set(instructions))
+    return (
+        [item for item in computed if item not in used] or computed or [i for i in instructions if i.opcode == "load"]
+    )
 
 
 def _feeding(computed: list[Instruction], on_line: set[Instruction]) -> set[Instruction]:

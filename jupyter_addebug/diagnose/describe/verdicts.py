@@ -1,6 +1,7 @@
 """Activity verdicts, and the chains of steps that explain them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from ...analysis import Analysis
 from ...analysis.cuts import Cuts
@@ -36,9 +37,11 @@ class Verdicts:
             return None
         varied, useful = self._activity.varied, self._activity.useful
         node = max(nodes, key=lambda node: (2 * (node in varied) + (node in useful), node in self._cuts.after))
-        if node in self.work.instructions and isinstance(node, Instruction) and node.callee in self.work.functions:
-            if node not in self._activity.active:
-                return Activity(True, True, "The function that it calls works on active memory.")
+        is_busy = (
+            isinstance(node, Instruction) and node in self.work.instructions and node.callee in self.work.functions
+        )
+        if is_busy and node not in self._activity.active:
+            return Activity(True, True, "The function that it calls works on active memory.")
         has_chain = node in varied or node in useful or node in self._cuts.after
         return Activity(node in varied, node in useful, self._reason(node), self._step(node) if has_chain else None)
 
@@ -78,9 +81,25 @@ class Verdicts:
         return operation_phrase(instruction, self._locator) + (f" on line {span.line}" if span else "")
 
     def _neighbours(self, node: Node) -> tuple[Node | None, Node | None]:
-        cuts = self._cuts
-        earlier = self._activity.varied.get(node) or cuts.after.get(node) or cuts.operand.get(node)  # type: ignore[call-overload]
-        return earlier, self._activity.useful.get(node) or cuts.before.get(node)
+        cuts, activity = self._cuts, self._activity
+        earlier: list[Mapping[Any, Node | None]] = [activity.varied, cuts.after, cuts.operand]
+        return self._next_shown(node, earlier), self._next_shown(node, [activity.useful, cuts.before])
+
+    def _next_shown(self, start: Node, links: Sequence[Mapping[Any, Node | None]]) -> Node | None:
+        node: Node | None = start
+        seen = set()
+        while node is not None and node not in seen and (node is start or self._is_plumbing(node)):
+            seen.add(node)
+            node = next(filter(None, (table.get(node) for table in links)), None)
+        return node
+
+    def _is_plumbing(self, node: Node) -> bool:
+        """The wrapper that passes the arguments and the result, and a call's second node, are not the user's steps."""
+        if isinstance(node, Slot):
+            return self._analysis.entry.arguments[0] in node.region.objects
+        if isinstance(node, Effect):
+            return node.instruction in self._activity.graph.users[node]
+        return isinstance(node, Instruction) and node.block.function is self._analysis.entry
 
     def _step(self, start: Node) -> int:
         pending, added = [start], []

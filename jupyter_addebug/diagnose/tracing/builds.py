@@ -3,19 +3,17 @@
 from functools import cached_property
 
 from ...analysis.cuts import Cuts
-from ...ir import intrinsics
 from ...rules.calls import CallKind, call_kind
 from ...runtime.executable import Executable
 from ..compilation import Compilation
 from .sites import Sites
 from .trace import Trace
-from .watch import Watch
+from .watch import RUNTIME_CALLS, Watch
 
 # LLVM's levels. The first compiles several times faster, and runs several times slower.
 QUICK, OPTIMISED = 0, 1
 # Optimising costs about as much for each instruction as this many turns of a loop lose without it.
 _TURNS_PER_INSTRUCTION = 2000
-_RUNTIME_CALLS = (intrinsics.RETAIN, intrinsics.RELEASE, intrinsics.RAISE, intrinsics.BLOCK_SIZE)
 
 
 class Builds:
@@ -31,15 +29,19 @@ class Builds:
         return Cuts(self.compilation.analysis)
 
     @cached_property
-    def trial_fuel(self) -> int:
-        """The turns to try the quick build for. None, if a trial would show, or its large frames would overflow."""
-        has_effects = any(
+    def has_effects(self) -> bool:
+        """Whether the program calls anything that may print, or remember."""
+        return any(
             call_kind(call) in (CallKind.OPAQUE, CallKind.INACTIVE, CallKind.HARMLESS)
             for call in self.sites.instructions
-            if call.is_call and call.callee_name not in _RUNTIME_CALLS
+            if call.is_call and call.callee_name not in RUNTIME_CALLS
         )
+
+    @cached_property
+    def trial_fuel(self) -> int:
+        """The turns to try the quick build for: none if a trial would show, or its large frames could overflow."""
         is_recursive = bool(self.compilation.analysis.calls.recursive)
-        return 0 if has_effects or is_recursive else _TURNS_PER_INSTRUCTION * len(self.sites.instructions)
+        return 0 if self.has_effects or is_recursive else _TURNS_PER_INSTRUCTION * len(self.sites.instructions)
 
     def primal(self, level: int) -> Executable:
         if level not in self._primals:

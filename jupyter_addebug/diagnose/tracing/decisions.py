@@ -110,14 +110,14 @@ class Decisions(Probes):
             sides = [builder.resize(side, types.DOUBLE) for side in (left, right)]
             bits = _bits(builder, outcome)
             wide = bits if bits.type is types.I64 else builder.cast("zext", bits, types.I64)
-            is_tie = is_tie or builder.compare("oeq", *sides)
+            is_tie = is_tie or builder.compare("oeq", left, right)
             arguments = [address_of(self._table, self._rows[site]), wide, is_tie, *sides]
             chosen = builder.call_named("addebug.probe.decide", types.I64, arguments)
             return builder.reinterpret(builder.resize(chosen, bits.type), outcome.type)
 
         never = constant(types.I1, 0)
         if not operands or not operands[0].type.is_float or is_stop(site):
-            return decided(own, *[constant(types.DOUBLE, 0)] * 2, never)
+            return decided(own, constant(types.DOUBLE, 0), constant(types.DOUBLE, 0), never)
         first, zero = operands[0], constant(operands[0].type, 0)
         if name in (*_SIGNS, *_EXTREMES):
             other, threshold = (builder.negate(first), zero) if name in _SIGNS else (operands[1], operands[1])

@@ -74,7 +74,7 @@ def _numeric_operands(instruction: Instruction) -> list[Value]:
 
 
 def _feeding_loads(instruction: Instruction) -> list[Instruction]:
-    loads, pending, seen = [], deque[Value]([instruction]), set()
+    loads, pending, seen = list[Instruction](), deque[Value]([instruction]), set[Value]()
     while pending and len(loads) < _LOOPS - _ADDRESSES and len(seen) < 16:
         value = pending.popleft()
         if isinstance(value, Instruction) and value.type.is_float and value not in seen:

@@ -112,7 +112,8 @@ class Tagger:
     def _result(self, builder: Builder, instruction: Instruction, kind: CallKind | None) -> Value:
         operands = rule_operands(instruction)
         if instruction.opcode == "select":
-            return builder.select(operands[0], *(self._of(operand, instruction)[0] for operand in operands[1:]))
+            chosen, other = (self._of(operand, instruction)[0] for operand in operands[1:])
+            return builder.select(operands[0], chosen, other)
         if kind is CallKind.REDIRECT:
             return self._of(operands[0], instruction)[0]
         arguments = [i64(self._site(instruction)), builder.resize(instruction, types.DOUBLE)]
@@ -134,7 +135,7 @@ class Tagger:
     def _change_memory(self, builder: Builder, call: Instruction, kind: CallKind) -> None:
         arguments = call.arguments
         if kind is CallKind.COPY:
-            _copy(builder, *arguments[:3])
+            _copy(builder, arguments[0], arguments[1], arguments[2])
         elif kind is CallKind.FILL:
             _copy(builder, arguments[0], constant(types.PTR, 0), arguments[2])
         elif call.callee_name.startswith("addebug.move_adjoints"):

@@ -17,7 +17,7 @@ ENDLESS = 1 << 62
 _SITE, _FUEL, _TURNS = range(3)
 _CAN_FAULT = frozenset(["load", "store", "sdiv", "udiv", "srem", "urem", "alloca", "unreachable"])
 _SAFE_CALLS = (CallKind.MATHS, CallKind.INTEGER, CallKind.REDIRECT, CallKind.ALLOCATE)
-_RUNTIME_CALLS = (intrinsics.RETAIN, intrinsics.RELEASE, intrinsics.RAISE, intrinsics.BLOCK_SIZE)
+RUNTIME_CALLS = (intrinsics.RETAIN, intrinsics.RELEASE, intrinsics.RAISE, intrinsics.BLOCK_SIZE)
 
 
 class Watch(Probes):
@@ -63,7 +63,7 @@ class Watch(Probes):
     def mark(self, builder: Builder, instruction: Instruction) -> None:
         """Notes that the instruction is next, if it could crash."""
         if instruction.is_call:
-            can_fault = call_kind(instruction) not in _SAFE_CALLS and instruction.callee_name not in _RUNTIME_CALLS
+            can_fault = call_kind(instruction) not in _SAFE_CALLS and instruction.callee_name not in RUNTIME_CALLS
         else:
             can_fault = not self._is_checked and instruction.opcode in _CAN_FAULT
         if can_fault:
