@@ -1,10 +1,15 @@
 """Runs a magic's cell, and knows which cell each of IPython's made-up file names stands for."""
 
 import ast
+import dataclasses
+import re
 from typing import Any
 
 from ..commands.failures import bad_call, running_definitions
 from ..report.model import Report
+
+_STRING = r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
+_LINE_MAGIC = re.compile(rf"get_ipython\(\)\.run_line_magic\('(\w+)', ({_STRING})\)$", re.MULTILINE)
 
 
 class Cells:
@@ -53,8 +58,12 @@ class Cells:
             ids[f"In[{self._shell.displayhook.prompt_count}]"] = self._running.cell_id or ""
         for file, source in report.sources.items():
             if named := self._shell.compile.format_code_name(file):
-                source.label = f"cell {named[1].removeprefix('In')}"
-                source.cell_id = ids.get(named[1], "")
+                report.sources[file] = dataclasses.replace(
+                    source,
+                    text=_LINE_MAGIC.sub(_as_typed, source.text),
+                    label=f"cell {named[1].removeprefix('In')}",
+                    cell_id=ids.get(named[1], ""),
+                )
 
     def _began(self, info: Any) -> None:
         self._running = info
@@ -67,3 +76,8 @@ class Cells:
 
 def _blank_lines_before(text: str) -> int:
     return text[: len(text) - len(text.lstrip())].count("\n")
+
+
+def _as_typed(magic: re.Match[str]) -> str:
+    """IPython keeps a cell with its magics rewritten as Python."""
+    return f"%{magic[1]} {ast.literal_eval(magic[2])}".replace("\n", " ")

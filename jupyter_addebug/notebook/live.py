@@ -14,6 +14,7 @@ from ..frontends.native import NativeFunction
 from ..report.model import Report
 
 SLIDER_STEPS = 200
+_BOX_LAYOUT = {"width": "auto", "margin": "2px 14px 2px 0"}
 
 
 class LiveControls:
@@ -31,7 +32,7 @@ class LiveControls:
         chosen = request.wrt or tuple(self._given)[:1]
         inputs = [name for name, value in self._given.items() if _can_vary(value)]
         self._wrt = {
-            name: widgets.Checkbox(name in chosen, description=name, indent=False, layout={"width": "auto"})
+            name: widgets.Checkbox(name in chosen, description=name, indent=False, layout=_BOX_LAYOUT)
             for name in dict.fromkeys([*inputs, *chosen])
         }
         self._mode = widgets.Dropdown(

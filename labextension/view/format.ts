@@ -39,6 +39,11 @@ export function rangeText({ low, high, nonfinite }: Range): string {
   return [ends.join(" … "), nonfinite ? "NaN/∞" : ""].filter(Boolean).join(", ");
 }
 
+/** What the stored `adjoints` are. */
+export function derivativeWord(summary: Summary): string {
+  return summary.mode === "forward" ? "tangent" : "adjoint";
+}
+
 export function bytes(count: number): string {
   const power = Math.min(Math.floor(Math.log10(Math.max(count, 1)) / 3), 4);
   return `${real(count / 1000 ** power, 3)} ${["B", "kB", "MB", "GB", "TB"][power]}`;

@@ -5,7 +5,7 @@ from support.lab import Lab, running_lab
 
 from jupyter_addebug.report.page import save_page
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

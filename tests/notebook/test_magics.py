@@ -1,5 +1,6 @@
 """The magics, in a real kernel."""
 
+import llvmlite.binding as llvm
 import pytest
 
 from jupyter_addebug.report.packing import unpack
@@ -23,6 +24,13 @@ def test_a_cell_defines_its_names_and_reports_in_three_forms(kernel):
     assert "area(2.0, h=3.0)" in (kernel.folder / "area.html").read_text(encoding="utf-8")
 
 
+def test_every_stage_that_can_be_saved_is_valid_llvm(kernel):
+    stages = kernel.run("%%autodiff f(np.ones(3))\ndef f(x):\n    return np.sum(np.sin(x) * x)").report["stages"]
+    assert [stage["key"] for stage in stages] == ["compiled", "simplified", "derivative", "optimised"]
+    for stage in stages:
+        llvm.parse_assembly(unpack(stage["content"])["text"]).verify()
+
+
 def test_the_last_expression_is_the_call_and_is_not_run_twice(kernel):
     kernel.run("made = []\ndef point():\n    made.append(1)\n    return 3.0")
     outcome = kernel.run("%%autodiff --mode forward\ndef cube(x):\n    return x**3\ncube(point())")
@@ -34,6 +42,8 @@ def test_the_last_expression_is_the_call_and_is_not_run_twice(kernel):
 def test_the_line_magic_sees_local_names(kernel):
     outcome = kernel.run("def square(x):\n    return x * x\ndef probe(at):\n    %autodiff square(at)\nprobe(4.0)")
     assert outcome.report["gradient"] == {"x": 8.0}
+    tokens = unpack(outcome.report["detail"])["sources"][0]["pieces"][0]["tokens"]
+    assert "".join(tokens[3][1::2]) == "    %autodiff square(at)"
 
 
 @pytest.mark.parametrize("call", ["%autodiff outer(0.0)", "import jupyter_addebug as ad\nad.debug(outer, 0.0)"])

@@ -46,7 +46,7 @@ export function drawActivity(section: Section, context: Context): void {
     if (!changed("subject")) return;
     const row = subject?.variable && rows.get(subject.variable);
     const hadFocus = instruction.contains(document.activeElement);
-    const hint = h("p", "ad-dim", "Select an instruction to see its type and whether a derivative flows through it.");
+    const hint = h("p", "ad-dim", "Select an instruction to see why it is active or constant.");
     replace(instruction, [subject && !row ? subjectCard(context, subject) : hint]);
     if (hadFocus) instruction.querySelector("button")?.focus({ preventScroll: true });
     for (const each of rows.values()) each.querySelector("button")?.setAttribute("aria-expanded", String(each === row));

@@ -1,4 +1,4 @@
-import { place, plural, rangeText } from "../format";
+import { derivativeWord, place, plural, rangeText } from "../format";
 import type { Subject } from "../inspection";
 import { flagged } from "../numbers/results";
 import { button, type Child, h } from "../parts/dom";
@@ -20,21 +20,21 @@ export function activityBadge(activity: Activity): HTMLElement {
 
 /** All that is known of the selected variable or instruction. */
 export function subjectCard(context: Context, { code, type, activity, note }: Subject): HTMLElement {
-  const { vocabulary } = context.inspection.report.detail;
-  const isLog = context.inspection.report.summary.kind === "log";
+  const { summary, detail } = context.inspection.report;
+  const isLog = summary.kind === "log";
   const facts = [
     activity ? activityBadge(activity) : isLog && h("span", "ad-dim", "The log does not say whether this is active."),
     note?.slice && h("span", {}, `It ${note.slice} the failing instruction.`),
     type && h("span", {}, "type ", h("code", {}, type)),
     note?.values && h("span", {}, "value ", h("code", {}, ...flagged(rangeText(note.values)))),
-    note?.adjoints && h("span", {}, "adjoint ", h("code", {}, ...flagged(rangeText(note.adjoints)))),
+    note?.adjoints && h("span", {}, `${derivativeWord(summary)} `, h("code", {}, ...flagged(rangeText(note.adjoints)))),
     note?.values && h("span", "ad-dim", `ran ${plural(note.values.count, "time")}`),
     note && stageLink(context, note),
   ];
   return h(
     "div",
     "ad-subject",
-    note && h("pre", "ad-excerpt", ...irTokens(withoutMetadata(code), vocabulary)),
+    note && h("pre", "ad-excerpt", ...irTokens(withoutMetadata(code), detail.vocabulary)),
     note && h("div", "ad-subject-facts", ...facts),
     note?.remark && h("p", {}, ...inline(note.remark)),
     activity?.reason && h("p", "ad-reason", note && h("strong", {}, "Why? "), ...inline(activity.reason)),

@@ -15,7 +15,7 @@ export function diagnosticCard(context: Context, diagnostic: Diagnostic): HTMLEl
   const card = h(
     "article",
     { class: "ad-card", "data-severity": severity, "data-code": diagnostic.code },
-    h("div", "ad-card-head", heading, location && placeLink(context, location, select)),
+    h("div", "ad-card-head", heading, location && placeLink(context, location, { select })),
     h("div", "ad-message", prose(diagnostic.message.replace(" Inference:", "\nInference:"))),
     location?.text.trim() &&
       h(

@@ -22,7 +22,8 @@ export interface Filter {
 
 export const LABEL = /^("[^"]*"|[-\w$.]+):/;
 export const INDENTED = /^\s+\S/;
-const BOOKKEEPING = /^(!|attributes #|source_filename|; (Function Attrs|ModuleID)|\s+#dbg_|\s.*@llvm\.dbg\.)/;
+const BOOKKEEPING =
+  /^(!|attributes #|source_filename|; (Function Attrs|ModuleID)|\s+#dbg_|\s.*@llvm\.(dbg|lifetime)\.)/;
 const DIFF_MILLISECONDS = 1500;
 
 export function isNoise(stage: Stage, row: number): boolean {

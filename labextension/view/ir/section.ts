@@ -1,4 +1,4 @@
-import { plural, rangeText } from "../format";
+import { derivativeWord, plural, rangeText } from "../format";
 import { flagged } from "../numbers/results";
 import { CodeList, longest } from "../parts/code-list";
 import { h, press, replace, toggle } from "../parts/dom";
@@ -181,7 +181,7 @@ export class IrView {
     const asides = [
       note?.remark,
       note?.values && `value ${rangeText(note.values)}`,
-      note?.adjoints && `adjoint ${rangeText(note.adjoints)}`,
+      note?.adjoints && `${derivativeWord(this.context.inspection.report.summary)} ${rangeText(note.adjoints)}`,
       activity?.active && note?.type && !text.includes(note.type) && note.type,
     ];
     return h(

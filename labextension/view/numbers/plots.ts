@@ -150,9 +150,11 @@ export function checkPlot(check: Check): HTMLElement | null {
   });
   return figure(
     "check",
-    "The gradient (up) against finite differences (across)",
+    "The gradient against finite differences",
     144,
     svg("rect", { class: "ad-axis", x: LEFT, y: top, width: RIGHT - LEFT, height: bottom - top }),
+    label((LEFT + RIGHT) / 2, bottom + 13, "middle", "finite differences"),
+    label(LEFT - 5, (top + bottom) / 2 + 3, "end", "gradient"),
     svg("line", { class: "ad-axis ad-diagonal", x1: x(low), y1: y(low), x2: x(high), y2: y(high) }),
     ...marks,
     ...[...new Set([low, high])].flatMap((value) => [

@@ -4,7 +4,7 @@ import { placeLink } from "../parts/place-link";
 import { inline } from "../parts/prose";
 import type { Context, Section } from "../parts/section";
 import type { Report } from "../report/report";
-import type { Check } from "../report/schema";
+import type { Check, Span } from "../report/schema";
 import { checkPlot, gradientPlot } from "./plots";
 import { flagged, resultsTable } from "./results";
 
@@ -48,6 +48,12 @@ function checkTable({ points }: Check): Child {
   return rows.length && table(["Direction", "Gradient", "Finite differences"], rows);
 }
 
+function lineLink(context: Context, span: Span): HTMLElement {
+  const { detail } = context.inspection.report;
+  const isOnlyFile = detail.sources.size === 1 && detail.sources.has(span.file);
+  return placeLink(context, detail.locate(span), isOnlyFile ? { text: `line ${span.line}` } : {});
+}
+
 function tapeBars(context: Context): Child {
   const { detail } = context.inspection.report;
   const lines = detail.stored.lines.filter((line) => line.tape_bytes > 0).sort((a, b) => b.tape_bytes - a.tape_bytes);
@@ -55,7 +61,7 @@ function tapeBars(context: Context): Child {
   const rows = lines.slice(0, MOST_TAPE_LINES).flatMap((line) => {
     const bar = h("span");
     bar.style.width = `${(100 * line.tape_bytes) / lines[0].tape_bytes}%`;
-    const link = placeLink(context, detail.locate(line.span));
+    const link = lineLink(context, line.span);
     return [link, h("span", "ad-tape-bar", bar), h("code", {}, bytes(line.tape_bytes))];
   });
   const caption = h("figcaption", {}, `Tape by line, ${bytes(total)} in all`);
@@ -69,7 +75,7 @@ function tapeContents(context: Context): Child {
       ...inline(entry.what),
       h("div", "ad-dim", [entry.type, entry.bytes && bytes(entry.bytes)].filter(Boolean).join(", ")),
     ],
-    [h("code", {}, entry.function), entry.span && h("div", {}, placeLink(context, detail.locate(entry.span)))],
+    [h("code", {}, entry.function), entry.span && h("div", {}, lineLink(context, entry.span))],
   ]);
   const heading = h("summary", {}, `What the tape holds (${rows.length})`);
   const attributes = { class: "ad-tape-contents", open: summary.mode === "split" ? "" : null };

@@ -26,6 +26,7 @@ export class CodeList<Row> {
   private cursor = -1;
   /** A row to bring into sight once the list has a size. */
   private pending = -1;
+  private areRowsNew = true;
 
   constructor(
     private readonly options: CodeListOptions<Row>,
@@ -59,6 +60,7 @@ export class CodeList<Row> {
   setRows(rows: Row[], width: number): void {
     this.rows = rows;
     this.cursor = -1;
+    this.areRowsNew = true;
     this.drawn.clear();
     this.sheet.replaceChildren();
     this.sheet.style.height = `${rows.length * ROW_HEIGHT}px`;
@@ -117,7 +119,11 @@ export class CodeList<Row> {
     const { scrollTop, clientHeight } = this.element;
     this.pending = clientHeight ? -1 : index;
     const top = index * ROW_HEIGHT;
-    if (index >= 0 && (top < scrollTop - 1 || top + ROW_HEIGHT > scrollTop + clientHeight + 1)) {
+    const isInSight = top >= scrollTop - 1 && top + ROW_HEIGHT <= scrollTop + clientHeight + 1;
+    // In a list that was just filled, only the upper part is sure to be on the screen.
+    const isLow = this.areRowsNew && !this.element.matches(":hover, :focus") && top > scrollTop + clientHeight / 2;
+    this.areRowsNew &&= !clientHeight;
+    if (index >= 0 && (!isInSight || isLow)) {
       this.element.scrollTop = top - Math.floor(clientHeight / ROW_HEIGHT / 3) * ROW_HEIGHT;
     }
     this.fill();

@@ -62,8 +62,10 @@ export function onKeys(element: HTMLElement | SVGElement, handlers: Record<strin
 }
 
 export function onResize(element: Element, run: () => void, until: AbortSignal): void {
-  // Deferred, because the work may itself change the element's size.
-  const observer = new ResizeObserver(() => requestAnimationFrame(() => until.aborted || run()));
+  // Deferred, because the work may itself change the element's size. A hidden element has none to work with.
+  const observer = new ResizeObserver(() =>
+    requestAnimationFrame(() => until.aborted || (element.clientWidth && run())),
+  );
   observer.observe(element);
   until.addEventListener("abort", () => observer.disconnect());
 }

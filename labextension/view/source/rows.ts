@@ -1,6 +1,7 @@
-import { bytes, rangeText } from "../format";
+import { bytes, derivativeWord, rangeText } from "../format";
 import { longest } from "../parts/code-list";
-import { type Detail, tokensText } from "../report/detail";
+import { tokensText } from "../report/detail";
+import type { Report } from "../report/report";
 import type { LineNumbers, Source, Span } from "../report/schema";
 
 export interface SourceRow {
@@ -23,9 +24,14 @@ export interface SourceRows {
 export const GUTTER_WIDTH = 7;
 
 /** `room` is the pane's width in characters. */
-export function sourceRows(detail: Detail, source: Source, showNumbers: boolean, room: number): SourceRows {
+export function sourceRows(
+  { detail, summary }: Report,
+  source: Source,
+  showNumbers: boolean,
+  room: number,
+): SourceRows {
   const measured = showNumbers ? detail.stored.lines.filter((line) => line.span.file === source.file) : [];
-  const numbers = new Map(measured.map((line) => [line.span.line, numberTexts(line)]));
+  const numbers = new Map(measured.map((line) => [line.span.line, numberTexts(line, derivativeWord(summary))]));
   const rows = source.pieces.flatMap((piece, index): SourceRow[] => [
     ...(index ? [{ span: null, tokens: ["c", "⋯"], numbers: [], isContinuation: false }] : []),
     ...piece.tokens.map((tokens, row) => {
@@ -57,7 +63,7 @@ export function sourceRows(detail: Detail, source: Source, showNumbers: boolean,
   return { rows: stacked, codeWidth: 0, columns: [0, 0, 0], width: plain };
 }
 
-function numberTexts({ values, adjoints, tape_bytes }: LineNumbers): string[] {
+function numberTexts({ values, adjoints, tape_bytes }: LineNumbers, derivative: string): string[] {
   const texts = [values && rangeText(values), adjoints && rangeText(adjoints), tape_bytes && bytes(tape_bytes)];
-  return ["value", "adjoint", "tape"].map((sign, index) => (texts[index] ? `${sign} ${texts[index]}` : ""));
+  return ["value", derivative, "tape"].map((sign, index) => (texts[index] ? `${sign} ${texts[index]}` : ""));
 }

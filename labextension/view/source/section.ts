@@ -9,7 +9,11 @@ import { holds, sameSpan, tokensText } from "../report/detail";
 import type { Source, Span } from "../report/schema";
 import { type SourceRow, type SourceRows, sourceRows } from "./rows";
 
-const NUMBER_TITLES = ["Values seen on this line", "Adjoints: the result's derivative by those values", "Tape filled"];
+const NUMBER_TITLES = [
+  "Values seen on this line",
+  "An adjoint is the result's derivative by a value; a tangent is a value's derivative by an input",
+  "Tape filled",
+];
 const CHARACTER_PIXELS = 7.25;
 
 export class SourceView {
@@ -92,7 +96,7 @@ export class SourceView {
         if (note?.span?.file === source.file && !note.noise) this.tinted.add(note.span.line);
       }
     }
-    this.layout = sourceRows(report.detail, source, this.showNumbers, this.room);
+    this.layout = sourceRows(report, source, this.showNumbers, this.room);
     this.list.setRows(this.layout.rows, this.layout.width);
     this.seek();
   }
