@@ -11,6 +11,7 @@ from numpy.linalg import LinAlgError
 from .compiled_scipy import lapack
 from .definitions import check
 from .kinds import is_complex
+from .views import copy_into, flat
 
 # The kinds of matrix that `solve` takes. A singular one raises an error, or gives NaN if it is LENIENT.
 GENERAL, LENIENT, LOWER, UPPER = range(4)
@@ -20,6 +21,13 @@ _BLOCK = 64
 
 def _by_columns(a: Any) -> Any:
     return np.copy(a.T)
+
+
+def all_finite(a: Any) -> Any:
+    is_finite = True
+    for value in flat(a):
+        is_finite &= np.isfinite(value)
+    return is_finite
 
 
 def _integers(count: Any) -> Any:
@@ -37,7 +45,7 @@ def solve(kind: Any, a: Any, b: Any) -> Any:
         info = lapack("dgesv zgesv", n, len(x), factors, rows, _integers(n), x, rows)
     check(info == 0 or kind == LENIENT, LinAlgError, "Singular matrix")
     if info != 0:
-        x[:] = np.nan
+        copy_into(x, np.nan)
     return _by_columns(x)
 
 
@@ -84,7 +92,7 @@ def eigh(is_upper: Any, a: Any) -> Any:
 
 
 def eig(a: Any) -> Any:
-    check(np.all(np.isfinite(a)), LinAlgError, "Array must not contain infs or NaNs")
+    check(all_finite(a), LinAlgError, "Array must not contain infs or NaNs")
     n, rows, size = len(a), max(len(a), 1), _BLOCK * (len(a) + 1)
     parts, found, work = np.empty((2, n), a.dtype), np.empty((n, n), a.dtype), np.empty(size, a.dtype)
     given = "N", "V", n, _by_columns(a), rows, parts[0]
@@ -97,14 +105,16 @@ def eig(a: Any) -> Any:
         for i in range(n - 1):
             # A conjugate pair is stored as its real part and then its imaginary part.
             if parts[1, i] > 0:
-                vectors[i], vectors[i + 1] = found[i] + 1j * found[i + 1], found[i] - 1j * found[i + 1]
+                for j in range(n):
+                    vectors[i, j] = complex(found[i, j], found[i + 1, j])
+                    vectors[i + 1, j] = complex(found[i, j], -found[i + 1, j])
     check(info == 0, LinAlgError, "Eigenvalues did not converge")
     return values, _by_columns(vectors)
 
 
 def svd(is_full: Any, a: Any) -> Any:
     # LAPACK prints a complaint about a NaN, and may never finish with an infinity.
-    check(np.all(np.isfinite(a)), LinAlgError, "SVD did not converge")
+    check(all_finite(a), LinAlgError, "SVD did not converge")
     m, n = a.shape
     k = min(m, n)
     u, vh = np.eye(m if is_full else k, m, 0, a.dtype), np.eye(n, n if is_full else k, 0, a.dtype)
@@ -133,7 +143,7 @@ def qr(is_full: Any, a: Any) -> Any:
     k = min(m, n)
     width, size = m if is_full else k, _BLOCK * (m + n + 1)
     packed, scales, work = np.zeros((max(n, width), m), a.dtype), np.empty(k + 1, a.dtype), np.empty(size, a.dtype)
-    packed[:n] = a.T
+    copy_into(packed[:n], a.T)
     lapack("dgeqrf zgeqrf", m, n, packed, max(m, 1), scales, work, size)
     r = np.triu(packed[:n, :width].T)
     lapack("dorgqr zungqr", m, width, k, packed, max(m, 1), scales, work, size)

@@ -13,6 +13,7 @@ from . import factorisations
 from .factorisations import LENIENT, LOWER
 from .kinds import is_complex
 from .products import conjugated
+from .views import copy_into
 
 solve = custom_jvp(factorisations.solve, (0,))
 slogdet = custom_jvp(factorisations.slogdet)
@@ -27,6 +28,10 @@ pinv = custom_jvp(factorisations.pinv, (0,))
 
 def adjoint(a: Any) -> Any:
     return conjugated(a).T
+
+
+def _adjoint_copy(a: Any) -> Any:
+    return np.copy(adjoint(a))
 
 
 @solve.defjvp
@@ -102,8 +107,18 @@ def _over_gaps(mixing: Any, values: Any) -> Any:
     return out
 
 
-def _paired_columns(left: Any, right: Any) -> Any:
-    return np.sum(conjugated(left) * right, 0)
+def _column_products(left: Any, right: Any) -> Any:
+    """The diagonal of `left.T @ right`."""
+    out = np.zeros(right.shape[1], right.dtype)
+    for i in range(len(right)):
+        for j in range(len(out)):
+            out[j] += left[i, j] * right[i, j]
+    return out
+
+
+def _real_pairings(left: Any, right: Any) -> Any:
+    products = _column_products(conjugated(left), right)
+    return np.copy(products.real) if is_complex(products) else products
 
 
 @eigh.defjvp
@@ -111,7 +126,7 @@ def _eigh_rule(is_upper: Any, primals: Any, tangents: Any) -> Any:
     values, vectors = eigh(is_upper, primals[0])
     moved = tangents[0] @ vectors
     turn = _over_gaps(adjoint(vectors) @ moved, values)
-    return (values, vectors), (np.copy(_paired_columns(vectors, moved).real), vectors @ turn)
+    return (values, vectors), (_real_pairings(vectors, moved), vectors @ turn)
 
 
 @eig.defjvp
@@ -120,39 +135,60 @@ def _eig_rule(primals: Any, tangents: Any) -> Any:
     left, moved = inverse(LENIENT, vectors), tangents[0] @ vectors
     change = vectors @ _over_gaps(left @ moved, values)
     # LAPACK keeps each vector of length one, with its largest element real.
-    stretch = _paired_columns(vectors, change).real
+    stretch = _real_pairings(vectors, change)
     for j in range(len(values)):
         largest = np.argmax(np.abs(vectors[:, j]))
-        change[:, j] -= vectors[:, j] * complex(stretch[j], (change[largest, j] / vectors[largest, j]).imag)
-    return (values, vectors), (np.sum(left.T * moved, 0), change)
+        excess = complex(stretch[j], (change[largest, j] / vectors[largest, j]).imag)
+        for i in range(len(values)):
+            change[i, j] -= vectors[i, j] * excess
+    return (values, vectors), (_column_products(left.T, moved), change)
 
 
 def _completed(basis: Any, change: Any) -> Any:
     """The change of an orthonormal basis from that of its first columns. The others turn no more than they must."""
     count = change.shape[1]
-    if count == basis.shape[1]:
-        return change
-    return np.concatenate((change, -(basis[:, :count] @ (adjoint(change) @ basis[:, count:]))), 1)
+    turn, out = basis[:, :count] @ (adjoint(change) @ basis[:, count:]), np.empty(basis.shape, basis.dtype)
+    for i in range(len(out)):
+        for j in range(out.shape[1]):
+            out[i, j] = change[i, j] if j < count else -turn[i, j - count]
+    return out
 
 
 @svd.defjvp
 def _svd_rule(is_full: Any, primals: Any, tangents: Any) -> Any:
     da = tangents[0]
     whole_u, s, vh = svd(is_full, primals[0])
-    u, v = np.copy(whole_u[:, : len(s)]), np.copy(adjoint(vh[: len(s)]))
+    k = len(s)
+    u, v = np.copy(whole_u[:, :k]) if is_full else whole_u, _adjoint_copy(vh[:k])
     moved = da @ v
     mixing = adjoint(u) @ moved
-    by_column, by_row = mixing * s, mixing * s[:, None]
-    du = u @ _over_gaps(by_column + adjoint(by_column), s * s)
-    dv = v @ _over_gaps(by_row + adjoint(by_row), s * s)
-    if is_complex(u):
-        du += u * (1j * np.diag(mixing).imag / s)
-    if len(u) > len(s):
-        du += (moved - u @ mixing) / s
-    if len(v) > len(s):
-        dv += (adjoint(da) @ u - v @ adjoint(mixing)) / s
-    ds = np.copy(_paired_columns(u, moved).real)
-    return (whole_u, s, vh), (_completed(whole_u, du), ds, np.copy(adjoint(_completed(adjoint(vh), dv))))
+    # How each basis turns within itself. The longer one also leaves its span.
+    turn_u, turn_v, ds = np.empty((k, k), u.dtype), np.empty((k, k), u.dtype), np.empty(k)
+    for i in range(k):
+        for j in range(k):
+            own, mirror = mixing[i, j], conjugated(mixing[j, i])
+            weight = 0.0 if i == j else 1.0 / (s[j] * s[j] - s[i] * s[i])
+            turn_u[i, j] = (own * s[j] + mirror * s[i]) * weight - own * _reciprocal_if(len(u) > k, s[j])
+            turn_v[i, j] = (own * s[i] + mirror * s[j]) * weight - mirror * _reciprocal_if(len(v) > k, s[j])
+        ds[i] = mixing[i, i].real
+        if is_complex(u):
+            turn_u[i, i] += 1j * (mixing[i, i].imag / s[i])
+    du, dv = _turned(u, turn_u, moved, s), _turned(v, turn_v, adjoint(da) @ u, s)
+    if is_full:
+        return (whole_u, s, vh), (_completed(whole_u, du), ds, _adjoint_copy(_completed(adjoint(vh), dv)))
+    return (whole_u, s, vh), (du, ds, _adjoint_copy(dv))
+
+
+def _reciprocal_if(condition: Any, value: Any) -> Any:
+    return 1.0 / value if condition else 0.0
+
+
+def _turned(basis: Any, turn: Any, moved: Any, s: Any) -> Any:
+    change = basis @ turn
+    for i in range(len(basis) if len(basis) > len(s) else 0):
+        for j in range(len(s)):
+            change[i, j] += moved[i, j] * (1.0 / s[j])
+    return change
 
 
 def _singular_values(a: Any) -> Any:
@@ -165,7 +201,7 @@ svdvals = custom_jvp(_singular_values)
 @svdvals.defjvp
 def _svdvals_rule(primals: Any, tangents: Any) -> Any:
     u, s, vh = svd(False, primals[0])
-    return s, np.copy(_paired_columns(u, tangents[0] @ adjoint(vh)).real)
+    return s, _real_pairings(u, tangents[0] @ adjoint(vh))
 
 
 @qr.defjvp
@@ -180,9 +216,9 @@ def _qr_rule(is_full: Any, primals: Any, tangents: Any) -> Any:
     turn = below - adjoint(below)
     if is_complex(q):
         turn += np.diag(1j * np.diag(mixing).imag)
-    dr = np.zeros(r.shape, r.dtype)
-    dr[:k] = np.triu(adjoint(q) @ da - turn @ r[:k])
-    return (whole_q, r), (_completed(whole_q, q @ (turn - mixing) + moved), dr)
+    dq, dr = q @ (turn - mixing) + moved, np.zeros(r.shape, r.dtype)
+    copy_into(dr[:k], np.triu(adjoint(q) @ da - turn @ r[:k]))
+    return (whole_q, r), (_completed(whole_q, dq) if is_full else dq, dr)
 
 
 @pinv.defjvp
@@ -211,10 +247,10 @@ eigvals = custom_jvp(_eigenvalues)
 @eigvalsh.defjvp
 def _eigvalsh_rule(primals: Any, tangents: Any) -> Any:
     values, vectors = eigh(False, primals[0])
-    return values, np.copy(_paired_columns(vectors, tangents[0] @ vectors).real)
+    return values, _real_pairings(vectors, tangents[0] @ vectors)
 
 
 @eigvals.defjvp
 def _eigvals_rule(primals: Any, tangents: Any) -> Any:
     values, vectors = eig(primals[0])
-    return values, np.sum(inverse(LENIENT, vectors).T * (tangents[0] @ vectors), 0)
+    return values, _column_products(inverse(LENIENT, vectors).T, tangents[0] @ vectors)

@@ -8,7 +8,7 @@ import numpy as np
 from ..library_tools import native
 from .conversion import array_of, operand
 from .definitions import calling, check, implements, known, refuse, required, static
-from .kinds import cast, dtype_of, is_array, is_complex, is_float, is_tuple, rank
+from .kinds import cast, dtype_of, is_array, is_complex, is_float, is_tuple, rank, real_type
 from .reductions import delivered
 from .shapes import common_shape, with_axes
 from .tuples import after, first, folded, largest, paired, picked, product
@@ -26,16 +26,31 @@ def _add_product(out: Any, a: Any, b: Any) -> None:
                 out[i, j] += a[i, k] * b[k, j]
 
 
+def _complex_product(a: Any, b: Any) -> Any:
+    """One real product: the rows of `a` as pairs of numbers, times `b` with a 2 x 2 block for each element."""
+    dtype, (inner, width) = dtype_of(a, b), b.shape
+    blocks = np.empty((inner, 2, width, 2), real_type(dtype))
+    for k in range(inner):
+        for j in range(width):
+            blocks[k, 0, j, 0] = blocks[k, 1, j, 1] = b[k, j].real
+            blocks[k, 0, j, 1], blocks[k, 1, j, 0] = b[k, j].imag, -b[k, j].imag
+    pairs = np.empty((len(a), inner, 2), blocks.dtype)
+    for i in range(len(a)):
+        for k in range(inner):
+            pairs[i, k, 0], pairs[i, k, 1] = a[i, k].real, a[i, k].imag
+    parts = flat(shaped(pairs, (len(a), 2 * inner)) @ shaped(blocks, (2 * inner, 2 * width)))
+    out = np.empty(len(a) * width, dtype)
+    for i in range(len(out)):
+        out[i] = complex(parts[2 * i], parts[2 * i + 1])
+    return shaped(out, (len(a), width))
+
+
 def _matrix_product(a: Any, b: Any) -> Any:
     if is_float(a, b):
         return cast(a @ b, dtype_of(a, b))
     check(a.shape[1] == len(b), ValueError, _MISALIGNED, a.shape[1], len(b))
-    if is_complex(a) and is_complex(b):
-        return _matrix_product(a, b.real) + 1j * _matrix_product(a, b.imag)
-    if is_complex(a):
-        return a.real @ b + 1j * (a.imag @ b)
-    if is_complex(b):
-        return a @ b.real + 1j * (a @ b.imag)
+    if is_complex(a, b):
+        return _complex_product(a, b)
     out = np.zeros((len(a), b.shape[1]), dtype_of(a, b))
     _add_product(out, a, b)
     return out

@@ -8,7 +8,7 @@ import scipy.linalg
 
 from .conversion import array_of
 from .definitions import check, constant, implements, option
-from .factorisations import GENERAL, LOWER, UPPER
+from .factorisations import GENERAL, LOWER, UPPER, all_finite
 from .kinds import dtype_of
 from .linalg import each_matrix, hermitian, solved, square
 from .products import conjugated
@@ -17,7 +17,7 @@ from .tuples import folded, mapped
 
 
 def _finite(a: Any, check_finite: Any) -> Any:
-    check(not check_finite or np.all(np.isfinite(a)), ValueError, "array must not contain infs or NaNs")
+    check(not check_finite or all_finite(array_of(a)), ValueError, "array must not contain infs or NaNs")
     return array_of(a)
 
 
