@@ -102,8 +102,11 @@ def test_commands_themes_export_and_restoration(lab, tmp_path):
     expect(lab.panel.locator(".ad-card-title").first).to_be_focused()
     page.keyboard.press("ControlOrMeta+Alt+n")
     expect(lab.panel.locator('.ad-card[aria-current="true"]')).to_have_attribute("data-code", "kink")
-    exported = tmp_path / "exported.html"
-    exported.write_text(downloaded(lab.panel, "Export as HTML"), encoding="utf-8")
+    expect(lab.cell(1).locator(".cm-focused")).to_be_visible()
+    assert lab.cursor() == [1, 10]
+    # The palette closes if the focus moves, as it does when an editor is left.
+    page.keyboard.press("Escape")
+    expect(lab.cell(1)).to_be_focused()
 
     with page.expect_response(lambda r: "workspaces" in r.url and "addebug:tab" in (r.request.post_data or "")):
         lab.command("apputils:activate-command-palette")
@@ -119,6 +122,8 @@ def test_commands_themes_export_and_restoration(lab, tmp_path):
     expect(lab.tab).to_be_visible()
     expect(node(lab.panel, "distance")).to_be_visible()
 
+    exported = tmp_path / "exported.html"
+    exported.write_text(downloaded(lab.panel, "Export as HTML"), encoding="utf-8")
     page.goto(exported.as_uri())
     expect(node(page, "distance")).to_have_attribute("data-state", "failing")
 
