@@ -7,15 +7,16 @@ _FAMILIES = (
     *("conversion", "shapes", "joining", "repeating", "building", "fancy_indexing", "selecting"),
     *("reductions", "statistics", "sorting", "products", "einsum", "sampled", "polynomials"),
     *("ufuncs", "real_functions", "complex_functions", "python_functions", "linalg", "norms", "fourier"),
+    "function_objects",
 )
 # Code can only use a part of SciPy that has been imported, and importing it is slow.
-_SCIPY_FAMILIES = {"scipy.linalg": "scipy_linalg", "scipy.special": "scipy_special"}
+_SCIPY_PARTS = ("fft", "integrate", "linalg", "special")
 
 for _family in _FAMILIES:
     importlib.import_module(f".{_family}", __name__)
 
 
 def register_imported() -> None:
-    for package, family in _SCIPY_FAMILIES.items():
-        if package in sys.modules:
-            importlib.import_module(f".{family}", __name__)
+    for part in _SCIPY_PARTS:
+        if f"scipy.{part}" in sys.modules:
+            importlib.import_module(f".scipy_{part}", __name__)

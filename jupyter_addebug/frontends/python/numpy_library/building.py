@@ -278,3 +278,8 @@ def _blackman(M: Any) -> Any:
 @implements(np.bartlett)
 def _bartlett(M: Any) -> Any:
     return 1.0 - np.abs(_window_phase(M)) / np.pi
+
+
+@implements(np.kaiser)
+def _kaiser(M: Any, beta: Any) -> Any:
+    return np.i0(beta * np.sqrt(1.0 - (_window_phase(M) / np.pi) ** 2)) / np.i0(beta)

@@ -18,7 +18,7 @@ from ..library_tools import Native, attribute, method, native
 from ..lowering.builder import Builder
 from ..lowering.views import View
 from .conversion import operand
-from .definitions import bound_attribute, calling, implements, primitive
+from .definitions import bound_attribute, calling, implements, primitive, refuse
 from .kinds import cast, is_array, is_complex, is_number
 from .scalars import loop_form, select
 from .views import read_only
@@ -68,6 +68,13 @@ bound_attribute(is_number, {"conj": _conj})
 @implements(np.angle, cmath.phase)
 def _angle(z: Any, deg: bool = False) -> Any:
     return np.arctan2(_imag(z), _real(z)) * (180.0 / np.pi if deg else 1.0)
+
+
+@implements(np.real_if_close)
+def _real_if_close(a: Any, tol: Any = 100) -> Any:
+    if is_complex(a):
+        refuse("`np.real_if_close` chooses its result's type as the program runs.", "Take `.real`.")
+    return np.asarray(a)
 
 
 @implements(np.iscomplexobj)

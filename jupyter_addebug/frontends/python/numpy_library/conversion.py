@@ -19,9 +19,22 @@ from .definitions import (
     known,
     option,
     primitive,
+    static,
     unchanged,
 )
-from .kinds import cast, dtype_of, dtype_or, inexact_type, is_array, is_number, is_sequence, is_tuple, rank
+from .kinds import (
+    cast,
+    dtype_of,
+    dtype_or,
+    has_dtype,
+    inexact_type,
+    is_array,
+    is_number,
+    is_sequence,
+    is_tuple,
+    rank,
+    real_type,
+)
 from .tuples import folded, mapped, padded, paired, product, repeated
 from .views import axis_index, contiguous, flat, shaped, wrapped
 
@@ -113,7 +126,7 @@ def _asarray(a: Any, dtype: Any = None, order: Any = None) -> Any:
 def _array(object: Any, dtype: Any = None, copy: bool = True, order: str = "K", ndmin: Any = 0) -> Any:
     option(order, "order", (None, "C", "K"))
     a = _asarray(object, dtype)
-    if is_array(object) and option(copy, "copy", (True, False, None)):
+    if is_array(object) and option(copy, "copy", (True, False, None)) and has_dtype(object, a):
         a = np.copy(a)
     if ndmin <= rank(a):
         return a
@@ -128,6 +141,11 @@ def _copy(a: Any, order: str = "K") -> Any:
 @implements(np.ascontiguousarray)
 def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return contiguous(np.atleast_1d(_asarray(a, dtype)))
+
+
+@implements(np.asfortranarray)
+def _asfortranarray(a: Any, dtype: Any = None) -> Any:
+    return contiguous(np.atleast_1d(_asarray(a, dtype)).T).T
 
 
 @implements(np.astype, methods="astype")
@@ -185,3 +203,13 @@ def _number_attribute(number: Any, name: Any) -> Any:
 
 
 bound_attribute(is_array, {"fill": _fill})
+
+
+@implements(np.finfo)
+def _finfo(dtype: Any) -> Any:
+    return _limits(real_type(dtype))
+
+
+@static
+def _limits(dtype: Any) -> Any:
+    return np.finfo(str(dtype.dtype))

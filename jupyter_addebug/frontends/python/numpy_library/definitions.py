@@ -95,7 +95,8 @@ def primitive(typer: Callable[..., Native | None]) -> Any:
 
 def static(function: Callable[..., Any]) -> Any:
     """A function that gets the types of its arguments. To library code its result is a constant."""
-    return native(function)(lambda *arguments: frozen(function(*arguments))) and function
+    native(function)(lambda *arguments: frozen(function(*arguments)))
+    return function
 
 
 def frozen(value: Any) -> Native:
@@ -140,6 +141,17 @@ def calling(function: Any, *arguments: types.Type) -> Native:
     )
 
 
+def partly_applied(function: Any, first: types.Type) -> Native:
+    """Makes a function value from a plain function and its first argument."""
+    ty = Callee(routines.find(function), (first,))
+
+    def emit(context: Any, builder: Builder, value: Any) -> Any:
+        context.nrt.incref(builder, first, value)
+        return builder.aggregate(context.get_value_type(ty), [value])
+
+    return Native(ty, emit)
+
+
 def bound_attribute(accepts: Callable[[types.Type], bool], functions: dict[str, Any]) -> None:
     """Gives methods to the types that `accepts` picks. Each is a plain function that takes its owner first."""
 
@@ -147,13 +159,7 @@ def bound_attribute(accepts: Callable[[types.Type], bool], functions: dict[str, 
     def bind(owner: Any, name: Any) -> Any:
         if name.literal_value not in functions or not accepts(owner):
             return None
-        ty = Callee(routines.find(functions[name.literal_value]), (owner,))
-
-        def emit(context: Any, builder: Builder, value: Any) -> Any:
-            context.nrt.incref(builder, owner, value)
-            return builder.aggregate(context.get_value_type(ty), [value])
-
-        return Native(ty, emit)
+        return partly_applied(functions[name.literal_value], owner)
 
 
 bound_attribute(is_numeric, _NUMBER_METHODS)

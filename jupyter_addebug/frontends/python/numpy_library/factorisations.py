@@ -11,7 +11,7 @@ from numpy.linalg import LinAlgError
 from .compiled_scipy import lapack
 from .definitions import check
 from .kinds import is_complex
-from .views import copy_into, flat
+from .views import copy_into, flat, wrapped
 
 # The kinds of matrix that `solve` takes. A singular one raises an error, or gives NaN if it is LENIENT.
 GENERAL, LENIENT, LOWER, UPPER = range(4)
@@ -49,10 +49,28 @@ def solve(kind: Any, a: Any, b: Any) -> Any:
     return _by_columns(x)
 
 
-def _pivots(a: Any) -> Any:
-    """Numbers whose product is the determinant."""
+def _eliminated(a: Any) -> Any:
     factors, n, swaps = _by_columns(a), len(a), _integers(len(a))
     lapack("dgetrf zgetrf", n, n, factors, max(n, 1), swaps)
+    return factors, swaps
+
+
+def lu(a: Any) -> Any:
+    factors, swaps = _eliminated(a)
+    return _by_columns(factors), swaps[:-1] - np.int32(1)
+
+
+def row_order(swaps: Any) -> Any:
+    order = np.arange(len(swaps))
+    for i in range(len(swaps)):
+        other = wrapped(np.int64(swaps[i]), len(swaps))
+        order[i], order[other] = order[other], order[i]
+    return order
+
+
+def _pivots(a: Any) -> Any:
+    """Numbers whose product is the determinant."""
+    (factors, swaps), n = _eliminated(a), len(a)
     pivots = np.empty(n, a.dtype)
     for i in range(n):
         pivots[i] = factors[i, i] if swaps[i] == i + 1 else -factors[i, i]

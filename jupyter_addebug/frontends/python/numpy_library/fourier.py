@@ -85,6 +85,20 @@ def irfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
     return np.copy(from_end(full.real, axis))
 
 
+def _opposite(norm: Any) -> Any:
+    return "backward" if norm == "forward" else norm if norm == "ortho" else "forward"
+
+
+@implements(np.fft.hfft)
+def _hfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
+    return irfft(np.conjugate(a), n, axis, _opposite(norm))
+
+
+@implements(np.fft.ihfft)
+def _ihfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
+    return np.conjugate(rfft(a, n, axis, _opposite(norm)))
+
+
 @static
 def _default_axes(axes: Any, lengths: Any, ndim: Any) -> Any:
     if axes != types.none:

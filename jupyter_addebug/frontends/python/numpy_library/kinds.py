@@ -120,6 +120,11 @@ def total_type(value: Any) -> Any:
 
 
 @static
+def has_dtype(value: Any, dtype: Any) -> Any:
+    return dtype_of(value) == dtype_of(dtype)
+
+
+@static
 def is_complex(*values: Any) -> Any:
     return isinstance(dtype_of(*values), types.Complex)
 

@@ -18,6 +18,7 @@ from .views import copy_into
 solve = custom_jvp(factorisations.solve, (0,))
 slogdet = custom_jvp(factorisations.slogdet)
 det = custom_jvp(factorisations.det)
+lu = custom_jvp(factorisations.lu)
 cholesky = custom_jvp(factorisations.cholesky)
 eigh = custom_jvp(factorisations.eigh, (0,))
 eig = custom_jvp(factorisations.eig)
@@ -85,6 +86,14 @@ def _det_rule(primals: Any, tangents: Any) -> Any:
     if 0 < len(a) <= _SMALL_MATRIX or (value == 0 and slogdet(a)[0] == 0):
         return value, np.sum(_cofactors(a) * tangents[0])
     return value, value * np.sum(inverse(LENIENT, a).T * tangents[0])
+
+
+@lu.defjvp
+def _lu_rule(primals: Any, tangents: Any) -> Any:
+    factors, swaps = lu(primals[0])
+    lower, upper = np.tril(factors, -1) + np.eye(len(factors)), np.triu(factors)
+    inner = inverse(LOWER, lower) @ tangents[0][factorisations.row_order(swaps)] @ inverse(LENIENT, upper)
+    return (factors, swaps), (lower @ np.tril(inner, -1) + np.triu(inner) @ upper, np.zeros_like(swaps))
 
 
 @cholesky.defjvp

@@ -1,5 +1,6 @@
 """Python's builtins and `math` over lists, tuples, generators and arrays."""
 
+import cmath
 import functools
 import math
 import operator
@@ -170,6 +171,15 @@ def _reversed(sequence: Any) -> Any:
     return sequence[::-1] if is_array(sequence) or is_tuple(sequence) else list(sequence)[::-1]
 
 
+@implements(filter)
+def _filter(function: Any, iterable: Any) -> Any:
+    kept = []
+    for item in iterable:
+        if item if function is None else function(item):
+            kept.append(item)
+    return kept
+
+
 def _spread_call(arguments: Any, function: Any) -> Any:
     return function(*arguments)
 
@@ -219,9 +229,9 @@ def _remainder(x: Any, y: Any) -> Any:
     return from_libm("remainder", x, y)
 
 
-@implements(math.isclose)
+@implements(math.isclose, cmath.isclose)
 def _isclose(a: Any, b: Any, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    return a == b or (math.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+    return a == b or (np.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
 
 
 def _checked_product(total: Any, factor: Any) -> Any:

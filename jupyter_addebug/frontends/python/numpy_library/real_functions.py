@@ -29,12 +29,19 @@ def _minimum(a: Any, b: Any) -> Any:
 
 @loop_form("f", np.fmax)
 def _fmax(a: Any, b: Any) -> Any:
-    return select(a != a, b, select(b != b, a, _maximum(a, b)))
+    return select((a > b) | (b != b), a, b)
 
 
 @loop_form("f", np.fmin)
 def _fmin(a: Any, b: Any) -> Any:
-    return select(a != a, b, select(b != b, a, _minimum(a, b)))
+    return select((a < b) | (b != b), a, b)
+
+
+@loop_form("f", np.hypot)
+def _hypot(a: Any, b: Any) -> Any:
+    """At the origin each operand has the slope one half."""
+    is_origin = (a == 0) & (b == 0)
+    return select(is_origin, 0.5 * (abs(a) + abs(b)), from_libm("hypot", select(is_origin, 1.0, a), b))
 
 
 def _larger_and_gap(a: Any, b: Any) -> Any:

@@ -25,7 +25,20 @@ from .kinds import (
     total_type,
 )
 from .scalars import select, with_slope_of
-from .views import axis_tuple, flat, from_rows, kept_count, reduced_shape, reduced_size, rows, shaped, to_end, unwrapped
+from .tuples import replaced
+from .views import (
+    axis_index,
+    axis_tuple,
+    flat,
+    from_rows,
+    kept_count,
+    reduced_shape,
+    reduced_size,
+    rows,
+    shaped,
+    to_end,
+    unwrapped,
+)
 
 
 def reduced(kernel: Any, a: Any, axis: Any, keepdims: bool, *extra: Any) -> Any:
@@ -263,9 +276,31 @@ def accumulated(function: Any, a: Any, axis: Any, dtype: Any) -> Any:
 
 @implements(np.cumsum, methods="cumsum")
 def _cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-    return delivered(accumulated(np.add, array_of(a), axis, dtype_or(dtype, total_type(a))), out)
+    return delivered(running(np.add, array_of(a), axis, dtype, None), out)
 
 
 @implements(np.cumprod, methods="cumprod")
 def _cumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-    return delivered(accumulated(np.multiply, array_of(a), axis, dtype_or(dtype, total_type(a))), out)
+    return delivered(running(np.multiply, array_of(a), axis, dtype, None), out)
+
+
+def running(function: Any, a: Any, axis: Any, dtype: Any, initial: Any) -> Any:
+    """`accumulated`, with `initial` ahead of each line unless that is None."""
+    totals = accumulated(function, a, axis, dtype_or(dtype, total_type(a)))
+    if initial is None:
+        return totals
+    index = 0 if axis is None else axis_index(axis, a.ndim)
+    return np.concatenate((np.full(replaced(totals.shape, index, 1), initial, totals.dtype), totals), index)
+
+
+def _cumulative_sum(x: Any, axis: Any = None, dtype: Any = None, include_initial: bool = False) -> Any:
+    return running(np.add, array_of(x), axis, dtype, 0 if constant(include_initial, "include_initial") else None)
+
+
+def _cumulative_prod(x: Any, axis: Any = None, dtype: Any = None, include_initial: bool = False) -> Any:
+    return running(np.multiply, array_of(x), axis, dtype, 1 if constant(include_initial, "include_initial") else None)
+
+
+if hasattr(np, "cumulative_sum"):
+    implements(np.cumulative_sum)(_cumulative_sum)
+    implements(np.cumulative_prod)(_cumulative_prod)

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from . import matrix_rules as rules
 from .conversion import array_of
-from .definitions import check, constant, implements, option
-from .factorisations import GENERAL, LOWER, UPPER, all_finite
-from .kinds import dtype_of
+from .definitions import check, constant, implements, option, refuse
+from .factorisations import GENERAL, LOWER, UPPER, all_finite, row_order
+from .kinds import cast, double_type, dtype_of, rank
 from .linalg import each_matrix, hermitian, solved, square
 from .products import conjugated
 from .shapes import with_axes
 from .tuples import folded, mapped
+from .views import contiguous
 
 
 def _finite(a: Any, check_finite: Any) -> Any:
@@ -69,7 +71,7 @@ def _solve(
 
 @implements(scipy.linalg.cholesky)
 def _cholesky(a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    return np.linalg.cholesky(_finite(a, check_finite), not lower)
+    return np.linalg.cholesky(_finite(a, check_finite), upper=not lower)
 
 
 @implements(scipy.linalg.cho_factor)
@@ -84,6 +86,23 @@ def _cho_solve(c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite
     whole = square(_finite(given, check_finite))
     factor = np.tril(whole if is_lower else conjugated(whole).mT)
     return solved(UPPER, conjugated(factor).mT, solved(LOWER, factor, _finite(b, check_finite)))
+
+
+@implements(scipy.linalg.lu_factor)
+def _lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    if rank(a) != 2:
+        refuse("`lu_factor` is compiled for one matrix.", "Loop over the stack, or use `np.linalg.solve`.")
+    matrix = square(_finite(a, check_finite))
+    factors, swaps = rules.lu(contiguous(cast(matrix, double_type(matrix))))
+    return cast(factors, matrix.dtype), swaps
+
+
+@implements(scipy.linalg.lu_solve)
+def _lu_solve(lu_and_piv: Any, b: Any, *, overwrite_b: bool = False, check_finite: bool = True) -> Any:
+    factors, swaps = lu_and_piv
+    check(len(factors) == len(b) == len(swaps), ValueError, "Shapes of lu and b are incompatible")
+    lower = np.tril(factors, -1) + np.eye(len(factors), None, 0, factors.dtype)
+    return solved(UPPER, np.triu(factors), solved(LOWER, lower, _finite(b, check_finite)[row_order(swaps)]))
 
 
 @implements(scipy.linalg.inv)
@@ -130,7 +149,7 @@ def _eigvals(a: Any, *, check_finite: bool = True) -> Any:
 
 @implements(scipy.linalg.svd)
 def _svd(
-    a: Any, full_matrices: bool = True, compute_uv: bool = True, overwrite_a: bool = False, check_finite: bool = True
+    a: Any, full_matrices: bool = True, compute_uv: Any = True, overwrite_a: bool = False, check_finite: bool = True
 ) -> Any:
     return np.linalg.svd(_finite(a, check_finite), full_matrices, compute_uv)
 

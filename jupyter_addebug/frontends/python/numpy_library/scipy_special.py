@@ -41,7 +41,7 @@ _defines(special.exp2)(lambda x: np.exp2(x))
 _defines(special.exp10)(lambda x: 10.0**x)
 _defines(special.cbrt)(lambda x: np.cbrt(x))
 _defines(special.log_expit)(lambda x: -np.logaddexp(0.0, -x))
-_defines(special.entr)(lambda x: -_xlogy(x, x) if not x < 0 else -np.inf)
+_defines(special.entr)(lambda x: -np.inf if x < 0 else with_slope_of(0.0, x * np.inf) if x == 0 else -x * np.log(x))
 _defines(special.kl_div)(lambda x, y: _rel_entr(x, y) - x + y)
 _defines(special.boxcox)(lambda x, power: math.log(x) * _exprel(power * math.log(x)))
 _defines(special.boxcox1p)(lambda x, power: math.log1p(x) * _exprel(power * math.log1p(x)))
@@ -85,14 +85,19 @@ def _exprel(x: Any) -> Any:
     return math.expm1(x) / x
 
 
+def _zero_where(condition: Any, product: Any) -> Any:
+    """The value alone changes: the slopes stay those of the product, finite or not."""
+    return with_slope_of(select(condition, cast(0, product), product), product)
+
+
 @_defines(special.xlogy)
 def _xlogy(x: Any, y: Any) -> Any:
-    return 0.0 if x == 0 and y <= 0 else x * np.log(y)
+    return _zero_where(x == 0 and y == y, x * np.log(y))
 
 
 @_defines(special.xlog1py)
 def _xlog1py(x: Any, y: Any) -> Any:
-    return 0.0 if x == 0 and y <= -1 else x * np.log1p(y)
+    return _zero_where(x == 0 and y == y, x * np.log1p(y))
 
 
 @_defines(special.rel_entr)

@@ -16,9 +16,6 @@ from .views import (
     contiguous,
     flat,
     from_end,
-    from_rows,
-    reduced_shape,
-    rows,
     shaped,
     strided,
     to_end,
@@ -214,14 +211,3 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     for case in range(len(conditions) - 1, -1, -1):
         out = np.where(conditions[case], choices[case], out).astype(out.dtype)
     return unwrapped(shaped(out, shape))
-
-
-@implements(np.apply_along_axis)
-def _apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any) -> Any:
-    a = array_of(arr)
-    results = np.array(mapped(func1d, rows(a, axis), *args))
-    if results.ndim == 1:
-        return unwrapped(shaped(results, reduced_shape(a, axis, False)))
-    if results.ndim > 2:
-        refuse("The function has to return a number or a vector here.", "Loop over the lines and fill an array.")
-    return from_rows(results, a, axis)

@@ -146,7 +146,7 @@ def _unique(ar: Any, return_index: bool = False, return_inverse: bool = False, r
             count += 1
         groups[order[i]] = count - 1
         counts[count - 1] += 1
-    results = (values[firsts[:count]],)
+    results: Any = (values[firsts[:count]],)
     results = (*results, firsts[:count]) if constant(return_index, "return_index") else results
     results = (*results, shaped(groups, np.shape(ar))) if constant(return_inverse, "return_inverse") else results
     results = (*results, counts[:count]) if constant(return_counts, "return_counts") else results

@@ -34,7 +34,7 @@ def _var(
     correction: Any = None,
 ) -> Any:
     values = cast(array_of(a), dtype_or(dtype, inexact_type(a)))
-    centre = np.mean(values) if axis is None and where is None else np.mean(values, axis, None, None, True, where)
+    centre = np.mean(values) if axis is None and where is None else np.mean(values, axis, keepdims=True, where=where)
     deviations = values - centre if where is None else np.where(where, values - centre, 0.0)
     freedom = np.maximum(counted(values, axis, keepdims, where) - (ddof if correction is None else correction), 0)
     total = np.sum(squared_magnitude(deviations), axis, None, None, keepdims)
@@ -225,7 +225,7 @@ def _nancumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) ->
 
 @implements(np.nanmean)
 def _nanmean(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
-    return np.mean(a, axis, dtype, out, keepdims, ~np.isnan(a))
+    return np.mean(a, axis, dtype, out, keepdims, where=~np.isnan(a))
 
 
 @implements(np.nanvar)

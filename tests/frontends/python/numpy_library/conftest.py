@@ -1,0 +1,13 @@
+import os
+
+import pytest
+
+from jupyter_addebug.diagnose.compilation import Compilation
+
+
+@pytest.fixture(autouse=True)
+def _unoptimised(monkeypatch):
+    """LLVM's optimiser would take most of these tests' time. Set ADDEBUG_TEST_OPTIMISED=1 to run it all the same."""
+    if not os.environ.get("ADDEBUG_TEST_OPTIMISED"):
+        link = Compilation.link
+        monkeypatch.setattr(Compilation, "link", lambda self, module, level, **rest: link(self, module, 0, **rest))

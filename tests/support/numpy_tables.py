@@ -1,0 +1,160 @@
+"""Checks tables of NumPy expressions: values against NumPy, derivatives against finite differences.
+
+A row is an expression, after any statements that end in `;`. Rows are compiled several to a function.
+"""
+
+import cmath
+import functools
+import itertools
+import linecache
+import math
+import operator
+import re
+import warnings
+
+import numpy as np
+import pytest
+import scipy.fft
+import scipy.integrate
+import scipy.linalg
+import scipy.special
+
+import jupyter_addebug as ad
+
+_rng = np.random.default_rng(0)
+INPUTS = {
+    "x": np.array([0.7, 1.3, 1.9, 0.4]),
+    "y": np.array([-0.6, 0.25, 0.8, -0.15]),
+    "A": 2 * np.eye(4) + _rng.uniform(-0.5, 0.5, (4, 4)),
+    "B": _rng.uniform(-1, 1, (3, 4)),
+    "T": _rng.uniform(0.2, 2, (2, 3, 4)),
+}
+_DIRECTION = [_rng.normal(size=value.shape) for value in INPUTS.values()]
+_DERIVED = {
+    "p": "x[0]",
+    "z": "x + 1j * y",
+    "Z": "A + 1j * A[::-1] ** 2",
+    "S": "A @ A.T",
+    "V": "T[:, ::2, ::-1]",
+    "f": "x.astype(np.float32)",
+    "F": "A.astype(np.float32)",
+    # An integer that the compiler cannot know.
+    "one": "len(x) - 3",
+}
+_NAMESPACE = {"np": np, "scipy": scipy, "sp": scipy.special, "sl": scipy.linalg, "la": np.linalg, "math": math}
+_NAMESPACE |= {"cmath": cmath, "functools": functools, "operator": operator}
+_NAMESPACE |= {"k": np.array([2, 0, 2, -1]), "K": np.array([[1, 2], [3, 0]]), "gaps": np.array([0, np.nan, 0, 0])}
+_PARAMETERS = ", ".join(INPUTS)
+_numbers = itertools.count()
+
+
+def rows_of(table):
+    return [row.strip() for row in table.strip().splitlines()]
+
+
+def groups(table, size=4):
+    rows = rows_of(table)
+    return [pytest.param(rows[n : n + size], id=rows[n][:40]) for n in range(0, len(rows), size)]
+
+
+def function_of(rows, header=f"def table({_PARAMETERS}):"):
+    used = set(re.findall(r"\w+", " ".join(rows)))
+    lines = [f"{name} = {value}" for name, value in _DERIVED.items() if name in used]
+    for number, row in enumerate(rows):
+        *statements, expression = row.split("; ")
+        lines += [*statements, f"result{number} = {expression}"]
+    lines.append(f"return ({''.join(f'result{number}, ' for number in range(len(rows)))})")
+    source, file = "\n    ".join([header, *lines]) + "\n", f"<table {next(_numbers)}>"
+    linecache.cache[file] = len(source), None, source.splitlines(True), file
+    namespace = dict(_NAMESPACE)
+    exec(compile(source, file, "exec"), namespace)
+    return namespace["table"]
+
+
+def _leaves(value):
+    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, tuple) else [np.asarray(value)]
+
+
+def _like(value, leaves):
+    if not isinstance(value, tuple):
+        return next(leaves)
+    items = [_like(item, leaves) for item in value]
+    return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+
+
+def _interpreted(rows, step=0.0):
+    """By NumPy, for each row. A step away from the inputs is taken in double precision."""
+    namespace = function_of(rows)
+    if step:
+        namespace.__globals__["np"] = _DoublePrecision()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        results = namespace(*(value + step * change for value, change in zip(INPUTS.values(), _DIRECTION, strict=True)))
+    return [_leaves(result) for result in results]
+
+
+class _DoublePrecision:
+    def __getattr__(self, name):
+        return getattr(np, {"float32": "float64", "complex64": "complex128"}.get(name, name))
+
+
+def _assert_close(found, wanted, tolerance, what):
+    assert found.shape == wanted.shape, f"{what}: shape {found.shape}, wanted {wanted.shape}"
+    tolerance = max(tolerance, 1e-4 * (found.dtype in (np.float32, np.complex64)))
+    np.testing.assert_allclose(found * 1, wanted * 1, rtol=tolerance, atol=tolerance, err_msg=what)
+
+
+def assert_agree(rows):
+    function, step = function_of(rows), 1e-6
+    values, tangents = ad.jvp(function, tuple(INPUTS.values()), tuple(_DIRECTION))
+    reverse_values, pullback = ad.vjp(function, *INPUTS.values())
+    wanted, above, below = (_interpreted(rows, shift) for shift in (0.0, step, -step))
+    rng = np.random.default_rng(1)
+    for n, row in enumerate(rows):
+        seeds, expected = [], 0.0
+        columns = _leaves(values[n]), _leaves(reverse_values[n]), _leaves(tangents[n]), wanted[n], above[n], below[n]
+        for value, again, tangent, truth, high, low in zip(*columns, strict=True):
+            assert value.dtype == truth.dtype, f"{row}: dtype {value.dtype}, wanted {truth.dtype}"
+            _assert_close(value, truth, 1e-11, f"value of {row}")
+            _assert_close(again, truth, 1e-11, f"reverse-mode value of {row}")
+            seed = rng.normal(size=value.shape) + (1j * rng.normal(size=value.shape) if value.dtype.kind == "c" else 0)
+            if value.dtype.kind in "fc":
+                is_finite = np.isfinite(truth)
+                slope = (np.where(is_finite, high, 0) - np.where(is_finite, low, 0)) / (2 * step)
+                _assert_close(np.where(is_finite, tangent, 0), slope, 2e-6, f"forward derivative of {row}")
+                seed = seed * is_finite
+                expected += np.sum(seed * tangent, where=is_finite).real
+            seeds.append(np.asarray(seed).astype(value.dtype) if value.dtype.kind in "fc" else None)
+        gradients = pullback(tuple(_like(values[n], iter(seeds)) if m == n else None for m in range(len(rows))))
+        found = sum(np.sum(gradient * change) for gradient, change in zip(gradients, _DIRECTION, strict=True))
+        tolerance = 1e-3 if re.search(r"\b[fF]\b|float32|complex64", row) else 1e-9
+        _assert_close(np.asarray(found), np.asarray(expected), tolerance, f"reverse derivative of {row}")
+
+
+def assert_second_derivatives_agree(rows):
+    """Along one direction. The rows have to be real."""
+    moves = "".join(f"\n    {name} = start[{n}] + t * direction[{n}]" for n, name in enumerate(INPUTS))
+    function, step = function_of(rows, f"def table(t, start, direction):{moves}"), 1e-4
+    found = ad.hessian(function)(0.0, tuple(INPUTS.values()), tuple(_DIRECTION))
+    middle, above, below = (_interpreted(rows, shift) for shift in (0.0, step, -step))
+    for n, row in enumerate(rows):
+        for curve, centre, high, low in zip(_leaves(found[n]), middle[n], above[n], below[n], strict=True):
+            _assert_close(curve, (high - 2 * centre + low) / step**2, 1e-4, f"second derivative of {row}")
+
+
+def assert_raise_as_numpy_does(rows):
+    """One function holds them all, and an argument chooses which runs."""
+    cases = "".join(f"\n    if case == {n}: {row}" for n, row in enumerate(rows))
+    used = "".join(f"\n    {name} = {value}" for name, value in _DERIVED.items() if re.search(rf"\b{name}\b", cases))
+    function = function_of(["x[0]"], f"def table({_PARAMETERS}, case):{used}{cases}")
+    for case, row in enumerate(rows):
+        with pytest.raises(Exception) as wanted:
+            function(*(value.copy() for value in INPUTS.values()), case)
+        with pytest.raises(ad.AutodiffError) as found:
+            ad.grad(_first(function))(*INPUTS.values(), case)
+        assert wanted.type.__name__ in found.value.report.diagnostics[0].message, row
+
+
+@functools.cache
+def _first(function):
+    return lambda x, y, A, B, T, case: function(x, y, A, B, T, case)[0]
