@@ -9,15 +9,20 @@ from ..ir.model import Constant, Function, GlobalVariable, Instruction, Module, 
 from .normal_form.library_calls import allocate
 
 
-def relocate(module: Module, entry: Function, variables: list[GlobalVariable]) -> None:
+def with_dependants(module: Module, variables: list[GlobalVariable]) -> dict[GlobalVariable, None]:
+    """Whatever points to a moved global has to be patched, and so has to move too."""
     moved = dict.fromkeys(variables)
-    # Whatever points to a moved global has to be patched, and so has to move too.
     while more := [
         variable
         for variable in module.variables.values()
         if variable not in moved and variable.initializer and _mentions(variable.initializer, moved)
     ]:
         moved.update(dict.fromkeys(more))
+    return moved
+
+
+def relocate(module: Module, entry: Function, variables: list[GlobalVariable]) -> None:
+    moved = with_dependants(module, variables)
     addresses = {item: GlobalVariable(f"{item.name}.address", types.PTR, constant(types.PTR, 0)) for item in moved}
     module.variables.update({address.name: address for address in addresses.values()})
 

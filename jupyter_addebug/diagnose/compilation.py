@@ -12,7 +12,7 @@ from ..frontends import llvm as native
 from ..frontends.native import NativeFunction
 from ..frontends.program import ENTRY, Direction, Program
 from ..frontends.structure import Structure
-from ..ir import llvm
+from ..ir import intrinsics, llvm
 from ..ir.inlining import too_costly_to_inline
 from ..ir.model import Module
 from ..ir.parser import parse_module
@@ -62,7 +62,9 @@ class Compilation:
         program = self.program
         apart = set(program.functions)
         if self.for_speed:
-            apart &= too_costly_to_inline(program.text, ENTRY)
+            apart = too_costly_to_inline(program.text, ENTRY)
+            # Inlined, these would be differentiated.
+            apart |= {name for name in program.functions if name.startswith(intrinsics.INACTIVE_PREFIX)}
         return llvm.simplify(program.text, ENTRY, apart.__contains__, shape_loops=self.for_speed)
 
     @cached_property
@@ -72,7 +74,7 @@ class Compilation:
 
     @cached_property
     def analysis(self) -> Analysis:
-        return Analysis(self.parsed, self.ports)
+        return Analysis(self.parsed, self.ports, shares_callees=self.for_speed)
 
     @cached_property
     def readable(self) -> "Compilation":
@@ -92,7 +94,7 @@ class Compilation:
         """For a second derivative, the analysis of the first one. Otherwise `analysis`."""
         if len(self.directions) == 1:
             return self.analysis
-        return Analysis(forward_mode(self.analysis, self.options()), self.ports, level=1)
+        return Analysis(forward_mode(self.analysis, self.options()), self.ports, level=1, shares_callees=True)
 
     @cached_property
     def faults(self) -> list[Diagnostic]:

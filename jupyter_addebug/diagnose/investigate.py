@@ -17,6 +17,7 @@ from .compilation import Compilation, lower
 from .crashes import describe_compiler_crash, describe_crash, isolated, start_isolated, where_stopped
 from .describe import describe_diagnostics, describe_program
 from .describe.numbers import Numbers
+from .engines import answer_own_requests, ask_enzyme
 from .failures import COMPILE_SECONDS, contained, describe_overlap
 from .prepared import Prepared, keep, recall
 from .request import Request
@@ -63,6 +64,8 @@ def _investigate(request: Request, report: Report) -> None:
     leaves: list[Any] = []
     values = parameters.bind(request.args, request.kwargs)
     arguments = {name: flatten(value, leaves) for name, value in zip(parameters.names, values, strict=True)}
+    if answer_own_requests(request, report, arguments, leaves, examine):
+        return
     wrt = request.wrt or tuple(parameters.names[:1])
     check_wrt(function, arguments, wrt, allow_int=True)
     direction: Direction = "forward" if request.mode == "forward" else "reverse"
@@ -75,6 +78,8 @@ def _investigate(request: Request, report: Report) -> None:
         describe_program(report, program)
         _check_result(request, program.result)
         _examine(request, report, prepared, leaves)
+        if request.engine == "enzyme":
+            ask_enzyme(request, report, prepared.compilation, leaves)
     finally:
         keep(key, prepared)
 
@@ -155,6 +160,7 @@ def _follow(worker: Worker, request: Request, report: Report, prepared: Prepared
             else:
                 _add_if_new(report, message)
     except WorkerDied as death:
+        report.diagnostics += filter(None, [step.fallback])
         if step.kind == "compile":
             report.diagnostics.append(describe_compiler_crash(death, worker.output))
         elif step.kind == "run":

@@ -81,6 +81,14 @@ def bit_operations(function: str, source: str, language: str) -> Texts:
     )
 
 
+def given_shadow(variable: str) -> Texts:
+    return (
+        f"A value with a derivative goes through the global `{variable}`, which has been given a shadow. The "
+        "derivative is right.",
+        "Enzyme may refuse such a global. To be safe with it, pass the memory as an argument.",
+    )
+
+
 def no_shadow(variable: str | None) -> Texts:
     place = f"the external variable `{variable}`" if variable else "memory that this program did not allocate"
     return (

@@ -27,7 +27,19 @@ def static_faults(analysis: Analysis, locator: Locator, direction: Direction) ->
     found: dict[tuple[str, Span | None, str], Diagnostic] = {}
     for diagnostic in _Checker(analysis, locator, direction).faults():
         found.setdefault((diagnostic.code, diagnostic.location, diagnostic.message), diagnostic)
-    return list(found.values())
+    return [*found.values(), *_relocation_notes(analysis, locator)]
+
+
+def _relocation_notes(analysis: Analysis, locator: Locator) -> Iterator[Diagnostic]:
+    """At the first active write to each global that has been given a shadow."""
+    names = {variable.name for variable in analysis.relocated if not variable.is_constant}
+    for node in analysis.activity.varied if names else ():
+        if isinstance(node, Instruction) and node.opcode == "store" and node in analysis.activity.active:
+            for item in analysis.memory.pointers.region(node.operands[1]).objects:
+                if item.name in names:
+                    names.remove(item.name)
+                    texts = advice.given_shadow(readable_name(item.name))
+                    yield locator.diagnostic("no-shadow", node, *texts, severity="note")
 
 
 class _Checker:

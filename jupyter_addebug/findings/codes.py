@@ -20,6 +20,9 @@ TITLES: dict[str, str] = {
     "exception": "The code raised an exception",
     "crash": "The code crashed",
     "seed": "The direction that the derivative was taken in",
+    "shadow-contents": "What a shadow held when Enzyme was called",
+    "not-reached": "A call to Enzyme did not run",
+    "engines-differ": "Enzyme and the built-in engine differ",
     "internal-error": "A fault in the tool, not in your code",
     # Only logs have these.
     "enzyme-setup": "Enzyme is not set up for this build",

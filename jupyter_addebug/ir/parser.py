@@ -133,8 +133,11 @@ class _ModuleParser:
         elif function.blocks:
             return
         function.metadata = cursor.take_attachments()
+        # A declaration has its attachments in front.
         while cursor.token[:1] == "!":
-            cursor.take()
+            kind = cursor.take()
+            if cursor.token[1:].isdigit() and cursor.token[0] == "!":
+                function.metadata[kind[1:]] = cursor.take()
         function.prefix = self.values.words_before_type(cursor)
         function.result_type = self.values.type(cursor)
         cursor.take()

@@ -48,7 +48,10 @@ def print_module(module: Module, attachments: Attachments = lambda item: item.me
         _print_definition(function, printed, attachments)
         printed.functions[function] = range(start, len(lines))
     lines.append("")
-    lines += [_Printer(()).header(function) for function in module.functions.values() if not function.blocks]
+    for function in module.functions.values():
+        if not function.blocks:
+            attached = "".join([f" !{name} {node}" for name, node in attachments(function).items()])
+            lines.append(_Printer(()).header(function).replace("declare", f"declare{attached}", 1))
     lines += [f"attributes {name} = {{ {body} }}" for name, body in module.attribute_groups.items()]
     lines += [f"{name} = {body}" for name, body in module.metadata.items()]
     return printed

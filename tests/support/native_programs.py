@@ -12,6 +12,7 @@ from pathlib import Path
 import llvmlite.binding as binding
 import numpy as np
 
+import jupyter_addebug as ad
 from jupyter_addebug.frontends import clang
 from jupyter_addebug.frontends.native import NativeFunction
 from jupyter_addebug.ir import llvm
@@ -106,3 +107,23 @@ def expected(file, name):
     steps = 1e-6 * np.eye(len(POINT))
     values = reference_values(file, name, [POINT, *(POINT + steps), *(POINT - steps)])
     return values[0], (values[1 : 1 + len(POINT)] - values[1 + len(POINT) :]) / 2e-6
+
+
+ENZYME_HEADER = (
+    "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
+    "extern int enzyme_const, enzyme_dup, enzyme_dupnoneed, enzyme_out, enzyme_primal_return, enzyme_tape, "
+    "enzyme_allocated, enzyme_width, enzyme_nofree;\n"
+    "double __enzyme_autodiff(void *, ...);\ndouble __enzyme_fwddiff(void *, ...);\n"
+)
+
+
+def run_main(text, language="c", **options):
+    """The report on a program that calls Enzyme, and the numbers that it printed."""
+    report = ad.debug(source(ENZYME_HEADER + text, "main", language), **options)
+    assert "internal-error" not in [item.code for item in report.diagnostics], report.diagnostics
+    words = report.output.split()
+    return report, [float(word) for word in words if re.fullmatch(r"-?(\d[\d.e+-]*|nan|inf)", word)]
+
+
+def header_line(text, mark="here"):
+    return marked_line(ENZYME_HEADER + text, mark)

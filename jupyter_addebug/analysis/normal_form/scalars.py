@@ -41,7 +41,7 @@ def scalarise(module: Module) -> None:
         call
         for function in module.definitions
         for call in function.instructions
-        if call.is_call and call_kind(call) is CallKind.DEFINED
+        if call.callee and call.callee.blocks and call_kind(call) is not CallKind.OPAQUE
     }
     for function in module.definitions:
         values = [*function.arguments, *(value for item in function.instructions for value in (item, *item.operands))]

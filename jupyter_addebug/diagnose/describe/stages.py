@@ -100,7 +100,7 @@ def compiled_stage(program: Program) -> Stage:
     def listing(symbol: str, start: int, end: int) -> Listing | None:
         return Listing(program.functions[symbol].name, start, end) if symbol in program.functions else None
 
-    return _scanned(Stage("compiled", "As compiled", program.text), program, listing)
+    return scanned(Stage("compiled", "As compiled", program.text), program, listing)
 
 
 def optimised_stage(compilation: Compilation, module: Module, text: str) -> Stage:
@@ -112,10 +112,10 @@ def optimised_stage(compilation: Compilation, module: Module, text: str) -> Stag
             return None
         return Listing(_display_name(compilation.program, function.origin.name), start, end, function.role)
 
-    return _scanned(Stage("optimised", "As optimised", text), compilation.program, listing)
+    return scanned(Stage("optimised", "As optimised", text), compilation.program, listing)
 
 
-def _scanned(stage: Stage, program: Program, listing: Callable[[str, int, int], Listing | None]) -> Stage:
+def scanned(stage: Stage, program: Program, listing: Callable[[str, int, int], Listing | None]) -> Stage:
     """Finds functions and source lines without parsing, which a stage that nobody opens would not repay."""
     lines, holder = stage.text.split("\n"), Module()
     holder.metadata = dict(line.partition(" = ")[::2] for line in lines if line[:1] == "!")

@@ -5,6 +5,7 @@ from ..program import Direction, Program
 from ..structure import Structure
 from .assembly import Draft
 from .entry import write_entry
+from .markers import keep_markers
 from .signature import signature_of
 from .unit import load
 
@@ -12,9 +13,12 @@ __all__ = ["load", "lower", "signature_of"]
 
 
 def lower(function: NativeFunction, arguments: dict[str, Structure], directions: tuple[Direction, ...]) -> Program:
-    """`arguments` are those that `Signature.convert` has made."""
+    """`arguments` are those that `Signature.convert` has made. With no directions, Enzyme's markers are left to it."""
     unit = load(function)
     draft, signature = Draft(unit), signature_of(unit)
     write_entry(draft.module, draft.module.functions[unit.main], signature, arguments)
-    draft.honour_markers(directions)
+    if directions:
+        draft.honour_markers(directions)
+    else:
+        keep_markers(draft.module)
     return draft.program(unit.main, arguments, signature.result)

@@ -30,8 +30,8 @@ class Draft:
                 self._functions.setdefault(make_inactive(module, item), self._info(item))
             else:
                 make_constant(module, item)
-        rules = {("reverse",): markers.gradients, ("forward",): markers.derivatives}.get(directions, {})  # type: ignore[call-overload]
-        for function, rule in rules.items():
+        rules = markers.gradients if directions[0] == "reverse" else markers.derivatives
+        for function, rule in rules.items() if len(directions) == 1 else ():
             ruled = RuledFunction(self.unit, module, function, rule, directions[0])
             self._functions |= {part.name: dataclasses.replace(self._info(part), kind="rule") for part in rule}
             self._functions |= {part.name: self._info(function) for part in ruled.kept_apart}
@@ -43,7 +43,8 @@ class Draft:
 
     def program(self, main: str, arguments: dict[str, Structure], result: Structure) -> Program:
         unit, functions = self.unit, self._functions
-        functions.setdefault(main, self._info(self.module.functions[main]))
+        if main not in functions:
+            functions[main] = self._info(self.module.functions[main])
         text = print_module(self.module).text
         return Program(
             text,

@@ -11,6 +11,9 @@ from ..program import ENTRY, SLOT_BYTES, slot_count
 from ..structure import Structure
 from .signature import Parameter, Signature
 
+# The function that gives the globals their first values.
+START = "addebug.start"
+
 _CONVENTION = re.compile(r"\b(?:\w+cc|cc \d+)\b")
 
 
@@ -37,13 +40,15 @@ def mutable_globals(module: Module) -> list[GlobalVariable]:
     return [
         variable
         for name, variable in module.variables.items()
-        if variable.initializer and not variable.is_constant and not name.startswith("llvm.")
+        if variable.initializer and not variable.is_constant and not name.startswith("llvm.") and "enzyme_" not in name
     ]
 
 
 def write_entry(module: Module, function: Function, signature: Signature, arguments: dict[str, Structure]) -> None:
+    start = module.add(Function(START, prefix="internal"))
+    _start_globals(Builder(module, start.add_block("entry")))
     builder = begin_entry(module)
-    _start_globals(builder)
+    builder.call(start, [])
     frame, offset = builder.block.function.arguments[0], 0
     values: list[Value] = []
     if signature.is_main and function.arguments:
@@ -83,6 +88,7 @@ def _start_globals(builder: Builder) -> None:
     for constructor in globals_in([listed.initializer] if listed and listed.initializer else []):
         if isinstance(constructor, Function):
             call_as_defined(builder, constructor, [])
+    builder.finish()
 
 
 def _text(module: Module, text: str) -> GlobalVariable:

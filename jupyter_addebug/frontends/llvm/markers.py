@@ -1,6 +1,7 @@
 """The globals and attributes by which C code tells Enzyme about its functions."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from ...ir import intrinsics, types
@@ -33,7 +34,7 @@ def read_markers(module: Module) -> Markers:
         elif "__enzyme_inactive" in name:
             markers.inactive.extend(listed)
         elif name == "llvm.global.annotations":
-            pairs = zip(listed, listed[1:], strict=False)
+            pairs = pairwise(listed)
             markers.inactive.extend(item for item, note in pairs if _text_of(note) == 'c"enzyme_inactive\\00"')
     functions = list(module.functions.values())
     markers.inactive.extend(item for item in functions if '"enzyme_inactive"' in module.attributes(item.suffix))
@@ -42,6 +43,13 @@ def read_markers(module: Module) -> Markers:
 
 def _text_of(item: Global) -> str:
     return item.initializer.name if isinstance(item, GlobalVariable) and item.initializer else ""
+
+
+def keep_markers(module: Module) -> None:
+    """Enzyme finds its markers by name, long after LLVM would have folded or dropped a private one."""
+    for name, variable in module.variables.items():
+        if "enzyme_" in name:
+            variable.prefix = variable.prefix.removeprefix("internal").strip()
 
 
 def drop_markers(module: Module) -> None:
@@ -65,7 +73,7 @@ def new_function(module: Module, name: str, result: types.Type, like: list[Argum
 
 def substitute(module: Module, old: Function, new: Function, spared: list[Function]) -> None:
     """Every use of `old` becomes one of `new`, except inside `spared`."""
-    new.prefix = old.prefix if old.blocks else f"internal {old.prefix}"
+    new.prefix = old.prefix if old.blocks else f"internal {old.prefix}".strip()
     for function in module.definitions:
         if function not in spared:
             for instruction in function.instructions:

@@ -61,7 +61,7 @@ def make_portable(module: Module) -> None:
 
 
 def _set_linkage(item: Function | GlobalVariable, is_defined: bool) -> None:
-    item.prefix = "internal " * is_defined + _LINKAGE.sub("", item.prefix)
+    item.prefix = ("internal " * is_defined + _LINKAGE.sub("", item.prefix)).strip()
     item.suffix = _PLACEMENT.sub("", item.suffix)
 
 
@@ -75,8 +75,8 @@ def _for_one_run(builder: Builder, instruction: Instruction) -> Value | None:
     if instruction.opcode == "call" and name == "__dynamic_cast":
         # As a step from its argument, the result is seen to point into the same object.
         result = builder.add(instruction.copy())
-        ends = [builder.cast("ptrtoint", pointer, types.I64) for pointer in (result, operands[1])]
-        moved = builder.offset(operands[1], builder.binary("sub", *ends))
+        end, start = (builder.cast("ptrtoint", pointer, types.I64) for pointer in (result, operands[1]))
+        moved = builder.offset(operands[1], builder.binary("sub", end, start))
         null = constant(types.PTR, 0)
         return builder.select(builder.compare("eq", result, null), null, moved)
     operation = instruction.flags.rpartition(" ")[2] if instruction.opcode == "atomicrmw" else ""

@@ -26,7 +26,7 @@ sys.stdout.write(str(module))
 """
 _SYNTAX_ERROR = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 _DEFINITION = re.compile(r'(?m)^[ \t]*define [^@]*(@"[^"]*"|@[-\w.$]+)')
-_INSTRUCTION = re.compile(r'\s*(?:[-\w.$]+:\s+)?(?:%(?:"[^"]*"|[-\w.$]+)\s*=\s*)?(?:\w*tail )?(\w+)')
+_INSTRUCTION = re.compile(r'\s*(?:[-\w.$]+:\s+)?(?:%(?:"[^"]*"|[-\w.$]+)\s*=\s*)?(?:\w*tail )?(\w+)(?![\w:.])')
 _ATTACHMENTS = re.compile(r",? ![\w.]+ !\d+|;.*|\s")
 _TOOLCHAIN_FILE = re.compile(r"^/usr/|^/rustc/|/include/|/lib/rustlib/")
 
@@ -114,8 +114,7 @@ def _written_lines(text: str) -> dict[str, tuple[int, list[tuple[int, str]]]]:
             rows = []
             found[name_of(match[1])] = number, rows
         elif (match := _INSTRUCTION.match(line)) and match[1] in READERS and "@llvm.dbg." not in line:
-            if line[match.end() : match.end() + 1] not in (":", "."):
-                rows.append((number, match[1]))
+            rows.append((number, match[1]))
     return found
 
 

@@ -50,7 +50,7 @@ class RuledFunction:
             variable = declared[index] if declared else fallback
             type = variable.type if variable else None
             if type and type.text not in ("", "void *") and (type.is_vector or not type.dtype):
-                message = f"has a registered rule and takes `{type.text}`. Only numbers and pointers to numbers can have shadows here."
+                message = f"has a registered rule and takes `{type.text}`, which is not a pointer to plain numbers."
                 raise self._mismatch(function, message, "Pass the numbers that it holds, or use `--engine enzyme`.")
             if element := _ELEMENTS.get(type.dtype if type else ""):
                 found[index] = element
@@ -84,7 +84,7 @@ class RuledFunction:
                 )
                 help = "Follow each pointer and each float with its shadow."
                 if direction == "reverse":
-                    help = "Follow each pointer with its shadow. The gradient then takes the result's adjoint, and the tape."
+                    help = "Follow each pointer with its shadow. The gradient also takes the seed, then the tape."
                 raise self._mismatch(part, message, help)
 
     @property
@@ -230,7 +230,8 @@ class RuledFunction:
         parts = _returned_parts(builder, gradient, values)
         positions = [index for index, item in enumerate(self._function.arguments) if item.type.is_float]
         if len(parts) != len(positions) or not all(part.type.is_float for part in parts):
-            message = f"returns {_listed([part.type for part in parts])}, and `{self._name}` has {len(positions)} float arguments."
+            returned = _listed([part.type for part in parts])
+            message = f"returns {returned}, and `{self._name}` has {len(positions)} float arguments."
             raise self._mismatch(
                 gradient, message, "Return the adjoint of each float argument, in a struct if there are several."
             )

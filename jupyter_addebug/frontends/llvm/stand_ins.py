@@ -7,6 +7,7 @@ from importlib import resources
 import llvmlite.binding as binding
 
 from ...findings.diagnostic import DiagnosedError
+from ...ir.model import Module
 from ..clang import compile_source
 from ..native import NativeFunction
 
@@ -21,6 +22,14 @@ def _definitions() -> str:
     # A weak definition gives way to the program's own, and is linked in only if it is used.
     text = re.sub(r"(?m)^define (?!internal)(?:dso_local )?", "define linkonce ", compiled.text)
     return re.sub(r"(?m)^(?:!llvm\.|target ).*", "", text)
+
+
+def drop_stand_ins(module: Module) -> None:
+    """Leaves their declarations. A function of the user's with such a name has debug information, and stays."""
+    for name in _NAMES & module.functions.keys():
+        function = module.functions[name]
+        if function.blocks and "dbg" not in function.metadata:
+            function.blocks, function.prefix, function.suffix = [], "", ""
 
 
 def with_stand_ins(text: str) -> str:
