@@ -10,8 +10,9 @@ VIEW_SOURCES := $(shell find labextension -path labextension/lib -prune -o -type
 
 .PHONY: lab test lint format bench build dist browser
 
+# --allow-root is for containers, which often have no other user.
 lab: build
-	$(BIN)/jupyter lab examples/tour.ipynb
+	$(BIN)/jupyter lab --allow-root --ServerApp.root_dir=. $(LAB_ARGS) examples/tour.ipynb
 
 test: $(VENV)/.dev $(PAGE) browser
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(PYTEST_ARGS)
