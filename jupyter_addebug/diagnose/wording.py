@@ -96,8 +96,8 @@ def library_call(instruction: Instruction, locator: Locator) -> str | None:
         "pow",
         "powi",
     )
-    if calls and not (is_operator and any(isinstance(node, rivals) for node in nodes)):
-        name = ast.unparse(calls[-1].func)
+    if len(calls) == 1 and not (is_operator and any(isinstance(node, rivals) for node in nodes)):
+        name = ast.unparse(calls[0].func)
         return name if len(name) <= _LONGEST_QUOTE else None
     return locator.library_function(instruction)
 

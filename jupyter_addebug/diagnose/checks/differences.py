@@ -37,6 +37,10 @@ class Comparison(NamedTuple):
     jump: float = 0.0
     # A slope over shorter steps than the best, if one bears the derivative out.
     locally: Slope | None = None
+    # Whether the two sides differ even over the very shortest steps.
+    is_sharp: bool = False
+    # Whether the estimate also holds over the next few shorter steps.
+    is_firm: bool = False
 
     @property
     def is_suspect(self) -> bool:
@@ -98,7 +102,9 @@ class Ladder:
         return short + (short - long) / (np.array([_RATIO, _RATIO, _RATIO**2]) - 1)
 
     def _rounding(self, rung: int) -> float:
-        return self._noise / self._step(rung + 1)
+        self._rung(rung)
+        growth = np.fmax.reduce(np.abs(self._changes[rung]), initial=0.0)
+        return float(self._noise + _ROUNDINGS * self._epsilon * growth) / self._step(rung + 1)
 
     def _bears_out(self, rung: int) -> bool:
         size, rounding = abs(self._derivative), self._rounding(rung)
@@ -152,7 +158,7 @@ class Ladder:
         best = min(found, key=lambda slope: slope.error, default=guess)
         shorter = [slope for slope in sides[2] if slope.step < best.step and not are_apart(slope, exact, epsilon)]
         locally = next(
-            (slope for slope in shorter if slope.error <= self._precision * max(abs(derivative), scale)), None
+            (slope for slope in shorter if slope.error <= self._precision * (abs(derivative) or scale)), None
         )
         outcome: Outcome = "inconclusive"
         if (jump := self._jump()) or (left and right and are_apart(left, right, epsilon)):
@@ -161,4 +167,8 @@ class Ladder:
             outcome = "mismatch"
         elif found and abs(best.value - derivative) <= 4 * best.error + tolerance(epsilon) * abs(derivative):
             outcome = "agrees"
-        return Comparison(outcome, derivative, best, left, right, jump, locally)
+        following = [slope for slopes in sides for slope in slopes if best.step / 60 < slope.step <= best.step]
+        is_firm = all(abs(slope.value - best.value) < abs(derivative - best.value) / 20 for slope in following)
+        lefts = {slope.step: slope for slope in sides[0] if slope.step < epsilon**0.7}
+        is_sharp = any(are_apart(slope, lefts[slope.step], epsilon) for slope in sides[1] if slope.step in lefts)
+        return Comparison(outcome, derivative, best, left, right, jump, locally, is_sharp or bool(jump), is_firm)

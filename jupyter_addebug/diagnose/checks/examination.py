@@ -1,6 +1,7 @@
 """The worker's job: run the function, trace its derivative and check it, sending each finding as it is made."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..failures import COMPILE_SECONDS, contained, describe_failure
 from ..request import Request
 from ..tracing.builds import Builds
 from .mismatch import Checker
-from .nonfinite import gradient_faults, value_faults
+from .nonfinite import gradient_faults, untraced, value_faults
 from .point import Layout
 from .staircases import cut_gradients
 from .subject import Subject
@@ -27,6 +28,7 @@ from .subject import Subject
 DEFAULT_SECONDS = 60.0
 # A derivative with probes may take this many times as long as its function, on top of the time limit.
 _SLOWDOWN = 200
+_UNREPEATABLE = "inconclusive: each call gives a new result, so the value and the gradient may not belong together"
 
 
 class Step(NamedTuple):
@@ -35,6 +37,8 @@ class Step(NamedTuple):
     title: str
     done: float
     kind: Literal["compile", "run", "explore"]
+    # What to report as well, if it does crash.
+    fallback: Diagnostic | None = None
 
 
 class Results(NamedTuple):
@@ -96,25 +100,31 @@ class Examination:
         if seeds is None:
             return
         if not np.isfinite(subject.outputs.vector).all():
-            self._begin("tracing a NaN or an infinity", 0.75, "compile")
-            self._send(value_faults(subject))
+            self._trace_origins(lambda: value_faults(subject), untraced(is_gradient=False))
             return
         if seeds:
-            self._begin("tracing a NaN or an infinity", 0.7, "compile")
-            with contained(send):
-                self._send(gradient_faults(subject, seeds[0]))
+            self._trace_origins(lambda: gradient_faults(subject, seeds[0]), untraced(is_gradient=True))
         movable = np.isfinite(subject.point) & (
             not seeds if subject.gradient is None else np.isfinite(subject.gradient)
         )
         self._begin("looking for cut gradients", 0.75, "explore")
-        if not subject.is_repeatable():
-            send(Field("check", Check("inconclusive", "inconclusive: the function gives a new result on each call")))
+        if not subject.run_again():
+            send(Field("check", Check("inconclusive", _UNREPEATABLE)))
             return
         with contained(send):
             findings, is_cut = cut_gradients(subject)
             movable &= ~is_cut
             self._send(findings)
         self._check(subject, movable)
+
+    def _trace_origins(self, search: Callable[[], list[Diagnostic]], fallback: Diagnostic) -> None:
+        """A NaN is reported even if the search for its origin fails, or takes the worker down."""
+        self._parent.send(Step("tracing a NaN or an infinity", 0.7, "compile", fallback))
+        self._parent.allow(COMPILE_SECONDS + self._seconds)
+        found: list[Diagnostic] = []
+        with contained(self._parent.send), contextlib.suppress(RunFailure):
+            found = search()
+        self._send(found or [fallback])
 
     def _check(self, subject: Subject, movable: np.ndarray) -> None:
         done = 0.7
@@ -159,7 +169,7 @@ class Examination:
                     "gradient", {port.name: np.conj(part) if port.dtype.kind == "c" else part for port, part in parts}
                 )
             )
-            if not subject.is_scalar:
+            if subject.outputs.size and not subject.is_scalar:
                 send(
                     _seed_note(
                         subject, "of the sum of the result's elements: its seed is 1 on each. `ad.vjp` takes any seed."

@@ -1,23 +1,36 @@
 """The check against finite differences, and what to blame when it fails."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ...findings.diagnostic import Diagnostic
-from ...findings.spans import Frame
+from ...findings.spans import Frame, Span
 from ...ir.model import Instruction
 from ...report.model import Check, CheckPoint
 from ..request import Request
-from ..tracing.decisions import stops_of
+from ..tracing.decisions import is_stop, stops_of
 from . import mismatch_wording as say
-from .differences import Comparison, Slope, are_apart
+from .differences import Comparison, Slope, are_apart, tolerance
 from .directions import Trial, compare, trials
 from .nonfinite import hidden_by_strong_zero
 from .rule_faults import RuleTests
 from .subject import Subject
 
-_MOST_SITES = 12
+_MOST_SITES, _FEWEST_BY_CHANCE = 12, 8
+
+
+def _settle_negligible(done: list[Trial]) -> list[Trial]:
+    """A slope too small to measure is right enough, if it is also nothing beside those that were measured."""
+    floor = 1e-4 * max((abs(found.derivative) for _, found in done if found.outcome == "agrees"), default=0.0)
+    return [
+        Trial(way, found._replace(outcome="agrees"))
+        if found.outcome == "inconclusive"
+        and abs(found.derivative - found.estimate.value) + found.estimate.error < floor
+        else Trial(way, found)
+        for way, found in done
+    ]
 
 
 class Checker:
@@ -43,6 +56,7 @@ class Checker:
             done.append(trial)
         # A direction may leave the function's domain on both sides.
         done = [trial for trial in done if np.isfinite(trial.comparison.estimate.value)] or done
+        done = _settle_negligible(done)
         points = [
             CheckPoint(way.label, *(number / way.length for number in (found.derivative, *found.estimate[:2])))
             for way, found in done
@@ -85,6 +99,10 @@ class Checker:
             return (
                 Trial(trial.direction, self._explain_smooth(smooth, tied)) if smooth.comparison.is_suspect else smooth
             )
+        if found.outcome == "mismatch" and self._is_by_chance(trial, swayed):
+            if smooth.comparison.is_suspect:
+                return Trial(trial.direction, self._explain_smooth(smooth, []))
+            return Trial(trial.direction, found._replace(outcome="inconclusive")) if tied else smooth
         for site in self._culprits(trial, swayed, smooth.comparison):
             self._add((say.kink if found.outcome == "corner" else say.wrong_branch)(subject, site, trial))
         # What is left may be no more than the way in which a tie is shared out.
@@ -101,6 +119,13 @@ class Checker:
             value(subject.point + distance * trial.direction.vector)
             sites |= dict.fromkeys(subject.decisions.swayed())
         return list(sites)
+
+    def _is_by_chance(self, trial: Trial, swayed: list[Instruction]) -> bool:
+        """Among many elements, any step carries some over a threshold, and a shorter step carries fewer."""
+        subject = self._subject
+        step = min(trial.comparison.estimate.step, tolerance(subject.epsilon)) * trial.direction.vector
+        many, few = (subject.flips(swayed, subject.point + share * step) for share in (1, 0.02))
+        return trial.direction.element is None and many >= _FEWEST_BY_CHANCE and few < many / 4
 
     def _culprits(self, trial: Trial, swayed: list[Instruction], smooth: Comparison) -> list[Instruction]:
         """Those that change the slope when only they are free; failing that, when only they are pinned."""
@@ -121,6 +146,9 @@ class Checker:
         if subject.compilation.strong_zero and (hidden := hidden_by_strong_zero(subject, trial.direction.vector)):
             self._add(say.wrong_strong_zero(hidden, trial))
             return found
+        if found.outcome == "corner" and found.is_sharp and (call := self._cornered_call(trial)):
+            self._add(say.kink(subject, call, trial))
+            return found
         if found.outcome == "corner":
             # Close to a corner, and not on it.
             exact = Slope(found.derivative, 0.0, 0.0)
@@ -130,7 +158,7 @@ class Checker:
             )
         if found.locally:
             return found._replace(outcome="agrees", estimate=found.locally)
-        is_noise = self._could_be_rounding(trial)
+        is_noise = not (found.is_firm or tied) or self._could_be_rounding(trial)
         if faults := self._rules.faults(trial, needs_proof=is_noise or bool(tied)):
             self._add(*faults)
         elif is_noise:
@@ -141,6 +169,14 @@ class Checker:
             main = subject.compilation.program.functions[subject.compilation.program.main]
             self._add(say.unexplained((Frame(main.name, main.span),), trial))
         return found
+
+    def _cornered_call(self, trial: Trial) -> Instruction | None:
+        """A function with a rule hides its decisions. The corner is its own if holding its arguments removes it."""
+        calls: dict[Span | None, list[Instruction]] = defaultdict(list)
+        for site in filter(is_stop, self._subject.decisions.sites):
+            calls[self._subject.locator.span(site)].append(site)
+        groups = list(calls.values())[:_MOST_SITES]
+        return next((sites[0] for sites in groups if self._pinned(trial, sites).outcome != "corner"), None)
 
     def _could_be_rounding(self, trial: Trial) -> bool:
         """Each value's rounding moves the result by up to its size times its adjoint, as in `(x + 1e17) - 1e17`."""

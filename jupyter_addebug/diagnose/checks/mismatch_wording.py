@@ -17,6 +17,8 @@ from .subject import Subject
 
 Verdict = Literal["agrees", "mismatch", "kink", "inconclusive"]
 
+_MANY_DECISIONS = 15
+
 
 def _shown(trial: Trial, slope: Slope | float | None) -> str:
     if slope is None:
@@ -82,7 +84,13 @@ def kink(subject: Subject, site: Instruction, trial: Trial) -> Diagnostic:
 
 def wrong_branch(subject: Subject, site: Instruction, trial: Trial) -> Diagnostic:
     what, is_tied = step_phrase(site, subject.locator), subject.decisions.tie(site)
-    if site.opcode != "fcmp" and not (is_tied and operation(site) in ("fabs", "maxnum", "minnum")):
+    if operation(site) == "pow":
+        cause = "The base of this power is exactly 0, where its slope is taken to be 0 by convention."
+        help = "Keep the base away from 0, as in `(x + 1e-12) ** y`."
+    elif site.opcode == "fcmp" and not is_tied and subject.decisions.count(site) > _MANY_DECISIONS:
+        cause = f"The result moves in many small steps that {what} decides, and a decision has no derivative."
+        help = "If this is a search, such as a bisection, finish with a Newton step or give it a custom rule."
+    elif site.opcode != "fcmp" and not (is_tied and operation(site) in ("fabs", "maxnum", "minnum")):
         cause = (
             f"The result moves in small steps that {what} makes, and the derivative sees only the flat between them."
         )
@@ -139,7 +147,7 @@ def summary(
     done: Sequence[Trial], diagnostics: Sequence[Diagnostic], movable: np.ndarray, has_stops: bool
 ) -> tuple[Verdict, str]:
     if not done:
-        return "inconclusive", "not checked: there is no finite, unbroken gradient to check"
+        return "inconclusive", "not checked: no input has a gradient that is finite and not cut off"
     codes = {diagnostic.code for diagnostic in diagnostics}
     if "wrong-gradient" in codes:
         return "mismatch", "disagrees with finite differences"

@@ -15,6 +15,7 @@ from ...ir.model import Instruction
 from ...runtime.address_space import address_space
 from ...runtime.executable import Run
 from ..compilation import Compilation
+from ..tracing.builds import OPTIMISED
 from ..tracing.origins import Event, Maker, Origins, Turn, loop_variable
 from ..tracing.tags import SITE_MASK, ZERO
 from ..wording import is_array_loop, loop_span, number_text, variable_name
@@ -23,6 +24,7 @@ from .point import element_name
 from .subject import Subject
 
 _MOST_SAMPLED, _MOST_CAUSES, _LONGEST_CHAIN = 2000, 4, 6
+_MOST_QUICK_TURNS = 200_000
 _LITERAL = re.compile(r"(?i)\b(inf|infinity|nan|huge_val)\b")
 _RANGE_LOOP = re.compile(r"for (\w+) in range\(")
 
@@ -44,6 +46,15 @@ def hidden_by_strong_zero(subject: Subject, direction: np.ndarray) -> Diagnostic
     return next(search.diagnostics(None if subject.is_forward else direction != 0), None)
 
 
+def untraced(is_gradient: bool) -> Diagnostic:
+    what = "gradient" if is_gradient else "result"
+    return Diagnostic(
+        "nonfinite-gradient" if is_gradient else "nonfinite-value",
+        f"The {what} is NaN or infinite, and where that began could not be traced.",
+        "Look in the source view for the first line with numbers that are not finite.",
+    )
+
+
 def _line(span: Span | None) -> Span | None:
     return span and Span(span.file, span.line)
 
@@ -53,7 +64,8 @@ class _Search:
 
     def __init__(self, subject: Subject, compilation: Compilation, seed: np.ndarray | None) -> None:
         self._subject, self._seed, self._locator = subject, seed, subject.locator
-        self._origins = Origins(compilation, subject.builds.sites, subject.level, of_derivative=seed is not None)
+        level = OPTIMISED if subject.turns > _MOST_QUICK_TURNS else subject.level
+        self._origins = Origins(compilation, subject.builds.sites, level, of_derivative=seed is not None)
         self._layout = subject.outputs if seed is None or subject.is_forward else subject.inputs
         # From the latest run: where the inputs lay, where the numbers under study lay, and those numbers.
         self._inputs: dict[Port, tuple[int, tuple[int, ...]]] = {}
@@ -117,7 +129,7 @@ class _Search:
         while len(events) < _LONGEST_CHAIN and (event := origins.event(tag, self._run)):
             events.insert(0, event)
             earlier = [tag for value, tag in zip(event.operands, event.tags, strict=True) if not math.isfinite(value)]
-            tag = max(earlier, default=0)
+            tag = min(filter(None, earlier), default=0)
         literal = origins.maker(tag) if len(events) < _LONGEST_CHAIN else None
         source = self._input_at(events[0].address) if events and events[0].address else None
         # An infinity that was put there on purpose is at fault only where it turns into a NaN.
@@ -161,9 +173,7 @@ class _Search:
         if self._layout is self._subject.inputs or not self._subject.is_scalar:
             details.append(("reaches", self._layout.names(indexes).replace("`", "")))
         if story.blamed is None:
-            what = f"The {'gradient' if story.is_gradient else 'result'} is {number_text(story.ending)}"
-            help = "Look for the first line with values that are not finite, in the source view."
-            return Diagnostic(code, f"{what}, and its origin could not be traced.", help, details=tuple(details))
+            return dataclasses.replace(untraced(story.is_gradient), details=tuple(details))
         blamed = story.blamed.instruction
         found = locator.diagnostic(code, blamed, message(story, locator), advice(story, locator), details=details)
         related = [
@@ -213,7 +223,8 @@ class _Search:
         own = [turn for turn in event.turns if is_array_loop(turn.loop, self._locator)]
         if own:
             index = ", ".join(str(turn.variable if loop_variable(turn.loop) else turn.number) for turn in own)
-            yield "array index", f"[{index}]"
+            is_flat = len(own) == 1 and any("," in name for name in names)
+            yield "index in the flattened array" if is_flat else "array index", f"[{index}]"
         if turns := [self._turn(turn) for turn in event.turns if turn not in own]:
             yield "iteration", "; ".join(turns)
 
@@ -223,4 +234,4 @@ class _Search:
         match = _RANGE_LOOP.search(self._locator.source_line(span))
         name = variable and (match[1] if match else variable_name(variable, self._locator))
         where = f"turn {turn.number + 1:,} of the loop" + (f" on line {span.line}" if span else "")
-        return f"{name} = {turn.variable}, {where}" if name else where
+        return f"{name} = {turn.variable}, {where}" if name and name != "_" else where

@@ -1,6 +1,7 @@
 """The story of a NaN or an infinity, and the fix for its pattern."""
 
 import math
+import re
 from typing import NamedTuple
 
 from ...ir.model import Instruction
@@ -149,6 +150,11 @@ def _by_operation(story: Story, locator: Locator) -> str:
         return "Remove or fill in the entries that are not finite, or skip them with an `if`."
     name, operands = operation(_user_operation(root)), _operands(root)
     underflow = story.zero_operand and operation(story.zero_operand.instruction.origin) in _EXPONENTIALS
+    if re.search(r"\.(eigh?|svd|qr)$", library_call(root.maker.instruction, locator) or ""):
+        return (
+            "The vectors of a decomposition have no derivative where two of its values coincide or one is 0. Use the "
+            "values alone, as `eigvalsh` gives them, or perturb the matrix slightly."
+        )
     if any(map(math.isinf, operands)):
         return "Keep the infinity out of the arithmetic: use a large finite number, or skip these entries with an `if`."
     if name in _EXPONENTIALS or (underflow and name in (*_LOGARITHMS, "fdiv")):
@@ -196,8 +202,9 @@ def _is_length(root: Instruction) -> bool:
     values = [*root.operands]
     for value in values:
         if isinstance(value, Instruction) and value.type.is_float and len(values) < 40:
-            if operation(value) in ("fmul", "fmuladd", "fma") and len(set(value.operands)) < len(value.operands):
+            is_square = len(set(value.operands)) < len(value.operands)
+            if operation(value) in ("fmul", "fmuladd", "fma") and (is_square or value not in root.operands):
                 return True
-            if value.opcode in ("fadd", "phi", "fdiv") or operation(value) in ("fmuladd", "fma"):
+            if value.opcode in ("fadd", "phi", "fdiv"):
                 values += value.operands
     return False

@@ -5,6 +5,7 @@ for an inactive ReLU, and if it only jumps, the decision that makes the jump is 
 """
 
 import math
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ _HALVINGS = 44
 # Inputs are tried until this many have been and this many seconds have gone.
 _FEWEST_TRIED, _SECONDS, _MOST_TRIED = 3, 0.15, 400
 _MOST_PINNED = 8
+_CAST = re.compile(r"\b(u?int\w*\(|(int|long|size_t)[)>]|astype|floor|ceil|l?round|trunc)")
 
 
 class Jump(NamedTuple):
@@ -156,7 +158,7 @@ def _cut(subject: Subject, port: Port, cut: Instruction, jumps: list[Jump], is_w
         place = number_text(0.0 if abs(jump.place) < 1e-10 * abs(start) else jump.place)
         change = f"jumps from {number_text(subject.usual)} to {number_text(jump.result)}"
         change = change if subject.is_scalar and number_text(subject.usual) != number_text(jump.result) else "jumps"
-        details.append(("nearest step", f"the result {change} when {name} goes from {number_text(start)} to {place}"))
+        details.append(("nearest step", f"the result {change} when {name}, now {number_text(start)}, passes {place}"))
     return subject.locator.diagnostic(
         "zero-gradient", cut, message, _help(subject, cut), severity="warning", details=details
     )
@@ -167,6 +169,12 @@ def _help(subject: Subject, cut: Instruction) -> str:
     last = "If the steps are meant, leave this input out of `--wrt`, or wrap it in `ad.stop_gradient`."
     if "argm" in library or "sort" in library:
         first = "Use the values and not their positions: weight each choice by a softmax of its score."
+    elif cut.opcode in ("fptosi", "fptoui") and not _CAST.search(
+        subject.locator.source_line(subject.locator.span(cut))
+    ):
+        first = (
+            "An integer variable, array or parameter drops the fraction here. If that is not meant, make it a float."
+        )
     elif cut.opcode in ("fptosi", "fptoui") or "search" in library or "digitize" in library:
         first = "If this picks from a table, interpolate: keep the fraction `x - i`, and blend entries `i` and `i + 1`."
     elif cut.opcode in ("fcmp", "icmp") or operation(cut) in ("copysign", "signbit"):

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,10 +93,15 @@ class Subject:
         outputs = Layout(self.compilation.ports.outputs, results)
         return float(self.weights @ outputs.vector) if outputs.shapes == self.outputs.shapes else math.nan
 
-    def is_repeatable(self) -> bool:
-        """False if it draws random numbers, or keeps a state between calls."""
+    def run_again(self) -> bool:
+        """Whether a second call gives the same result. It also times the function, now that its memory is warm."""
         is_pure = self.compilation.program.language == "python" and not self.builds.has_effects
-        return is_pure or self.value(self.point) == self.usual
+        if is_pure and self.seconds > 1:
+            return True
+        started = time.thread_time()
+        again = self.value(self.point)
+        self.seconds = min(self.seconds, time.thread_time() - started)
+        return is_pure or again == self.usual
 
     @cached_property
     def decisions(self) -> Decisions:
@@ -112,6 +117,15 @@ class Subject:
             return self.value(point, decisions.executable)
 
         return value
+
+    def flips(self, sites: Collection[Instruction], point: np.ndarray) -> int:
+        """How many times these decisions come out otherwise there than at the user's point."""
+        decisions = self.decisions
+        there, here = (
+            decisions.learn(partial(self.value, at, decisions.executable), sites) for at in (point, self.point)
+        )
+        lengths = {site: min(len(here[site]), len(there[site])) for site in here}
+        return sum(int(np.count_nonzero(here[site][:end] != there[site][:end])) for site, end in lengths.items())
 
     @contextmanager
     def derivative_pass(

@@ -81,4 +81,10 @@ def _what(value: Value, locator: Locator) -> str:
         return f"`{value.name if '.shape' in value.name or '.stride' in value.name else name}`"
     if not isinstance(value, Instruction):
         return "an argument"
+    if value.opcode == "load":
+        array = value.operands[0]
+        while isinstance(array, Instruction) and array.opcode == "getelementptr":
+            array = array.operands[0]
+        name = variable_name(array, locator)
+        return f"elements of `{name}`" if name else "elements of an array"
     return _BOOKKEEPING.get(value.name) or f"the result of {operation_phrase(value, locator)}"

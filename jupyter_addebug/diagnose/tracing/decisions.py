@@ -13,7 +13,7 @@ from ...analysis.cuts import Cuts
 from ...ir import intrinsics, types
 from ...ir.builder import Builder, type_suffix
 from ...ir.editing import FunctionCopy
-from ...ir.model import Instruction, Value, constant
+from ...ir.model import Instruction, Value, constant, integer_of
 from ...rules.emit import rule_operands
 from ...rules.maths import operation
 from ...transform.options import Probes
@@ -25,6 +25,7 @@ _COUNT, _HASH, _TIES, _TIME, _LEFT, _RIGHT, _LOG, _LENGTH, _FOLLOWS = range(9)
 _SIGNS = ("fabs", "copysign")
 _EXTREMES = ("maxnum", "minnum", "maximum", "minimum", "maximumnum", "minimumnum")
 _REMAINDERS = ("frem", "remainder")
+_CORNERS = (*_SIGNS, *_EXTREMES, *_REMAINDERS, "pow")
 _LONGEST_LOG = 1 << 25
 
 
@@ -46,6 +47,7 @@ def stops_of(compilation: Compilation, cuts: Cuts) -> list[Instruction]:
     instructions = (item for function in compilation.analysis.calls.functions for item in function.instructions)
     rules = {span(item) for item in instructions if item.callee_name == intrinsics.ON_REVERSE}
     stops = [cut for cut in cuts.operand if is_stop(cut) and span(cut) not in rules]
+    stops = [stop for stop in stops if integer_of(stop.operands[-1]) == intrinsics.EVERY_LEVEL]
     # A forward rule tests its own tangent through a stop.
     return [stop for stop in stops if span(stop) not in {rule.rule.span for rule in compilation.program.rules}]
 
@@ -57,7 +59,7 @@ class Decisions(Probes):
         self.sites = [
             item
             for item in watch.sites.instructions
-            if item in cuts.operand or (item in varied and operation(item) in (*_SIGNS, *_EXTREMES, *_REMAINDERS))
+            if item in cuts.operand or (item in varied and operation(item) in _CORNERS)
             if (item.type.is_int or item.type.is_float) and item.type.bits <= 64
         ]
         self._rows = {site: row for row, site in enumerate(self.sites)}
@@ -85,6 +87,10 @@ class Decisions(Probes):
         rows = np.flatnonzero((self._table[:, _HASH] != self._usual[:, _HASH]) & (self._usual[:, _COUNT] > 0))
         sites = [self.sites[row] for row in sorted(rows, key=lambda row: self._usual[row, _TIME])]
         return [site for site in sites if not is_stop(site)]
+
+    def count(self, site: Instruction) -> int:
+        """In the run that was learnt."""
+        return int(self._usual[self._rows[site], _COUNT])
 
     def tie(self, site: Instruction) -> Tie | None:
         """In the run that was learnt."""
@@ -129,13 +135,18 @@ class Decisions(Probes):
             quotient = builder.binary("fadd", quotient, zero)
             missed = builder.binary("fsub", quotient, decided(quotient, own, zero))
             return builder.binary("fadd", own, builder.binary("fmul", missed, operands[1]))
+        if name == "pow":
+            # Its rule has a special case for a base of zero, which can be seen but not pinned.
+            decided(builder.compare("oeq", first, zero), first, zero)
+            return own
         if site.opcode == "fcmp":
             return decided(own, first, operands[1], never if first is operands[1] else None)
         if name in ("is.fpclass", "signbit"):
             return decided(own, first, zero)
-        # Roundings change at whole numbers or at halves.
-        doubled = builder.binary("fadd", first, first)
-        return decided(own, first, first, builder.compare("oeq", doubled, _nearest(builder, doubled)))
+        # Rounding to the nearest changes at halves, and the other roundings at whole numbers.
+        is_nearest = any(word in (name or "") for word in ("rint", "round", "nearby"))
+        shifted = builder.binary("fadd", first, constant(first.type, 0.5 * is_nearest))
+        return decided(own, first, first, builder.compare("oeq", shifted, _nearest(builder, shifted)))
 
 
 def _bits(builder: Builder, value: Value) -> Value:

@@ -94,7 +94,14 @@ define internal i64 @addebug.tags.inherit(i64 %site, double %result, double %ope
   %same.side = icmp uge i64 %its.side, %own.side
   %exists = icmp ne i64 %tag, 0
   %may = and i1 %same.side, %exists
-  %passes = and i1 %may, %is.alike
+  %could = and i1 %may, %is.alike
+  ; Of two events, the first is nearer to the cause.
+  %its.event = lshr i64 %tag, $EVENT_SHIFT
+  %other.event = lshr i64 %earlier, $EVENT_SHIFT
+  %is.sooner = icmp ule i64 %its.event, %other.event
+  %is.alone = icmp eq i64 %earlier, 0
+  %is.best = or i1 %is.sooner, %is.alone
+  %passes = and i1 %could, %is.best
   %chosen = select i1 %passes, i64 %tag, i64 %earlier
   ret i64 %chosen
 }

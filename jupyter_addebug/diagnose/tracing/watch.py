@@ -31,6 +31,7 @@ class Watch(Probes):
 
     def start(self, fuel: int = ENDLESS) -> None:
         """Call this before each run."""
+        self._table[:] = 0
         self._table[_SITE], self._table[_FUEL] = -1, fuel
 
     @property

@@ -153,12 +153,29 @@ def skips_zero_weights(w, data):
     return total
 
 
+@faulty(np.r_[MANY, 1e-13])
+def one_special_case_among_many(x):
+    return np.sum(np.where(np.abs(x) < 1e-9, 1.0, np.expm1(x) / x))  # expect: wrong-gradient
+
+
 @faulty(4.0)
 def starts_converged(a):
     root = 2.0
     while abs(root * root - a) > 1e-12:  # expect: wrong-gradient
         root = 0.5 * (root + a / root)
     return root
+
+
+@faulty(2.0)
+def bisection_beside_a_smooth_term(a):
+    low, high = 0.0, 4.0
+    for _ in range(60):
+        middle = 0.5 * (low + high)
+        if middle * middle < a:  # expect: wrong-gradient
+            low = middle
+        else:
+            high = middle
+    return a + low
 
 
 @faulty(0.123456789123)
@@ -208,6 +225,21 @@ def on_a_jump(x):
 @faulty(4.0)
 def wraps_round(x):
     return x % 2.0  # expect: kink
+
+
+@faulty([1.0, 1.0, 2.0])
+def repeated_eigenvalue(x):
+    return np.linalg.eigvalsh(np.diag(x))[0]  # expect: kink
+
+
+@faulty([0.0, 0.0], strong_zero=True)
+def strong_zero_at_a_corner(x):
+    return np.sqrt(np.sum(x * x))  # expect: kink
+
+
+@faulty(0.0)
+def zero_to_the_zero(x):
+    return x**x  # expect: wrong-gradient
 
 
 @faulty([0.0, 0.7])
@@ -295,6 +327,17 @@ def single_precision(x):
     return np.sum(np.tanh(x) ** 2 + np.maximum(x, np.float32(0.0)))
 
 
+@unsettled(np.random.default_rng(0).normal(size=20_000).astype(np.float32))
+def steps_crossed_by_chance(x):
+    return np.sum(x + np.rint(1e3 * x) / 1e3)
+
+
+@clean([1e-170, 3.0])
+@clean([20.0, 0.5])
+def negligible_slope(x):
+    return np.sum(x * x * np.exp(-x * x))
+
+
 @clean([0.3, 0.4])
 def single_precision_inside(x):
     return float(np.float32(x[0]) * np.float32(x[1])) + x[0]
@@ -347,6 +390,16 @@ def lost_in_rounding(x):
 @unsettled(50.0)
 def below_the_last_digit(x):
     return math.log(1.0 + math.exp(-x))
+
+
+@unsettled(MANY[:5])
+def cancelling_variance(x):
+    return np.mean((x + 1e8) ** 2) - np.mean(x + 1e8) ** 2
+
+
+@unsettled(np.random.default_rng(0).normal(size=20_000).astype(np.float32))
+def poles_in_single_precision(x):
+    return np.sum(np.tan(x))
 
 
 @unsettled(0.3)

@@ -305,7 +305,8 @@ def test_gives_the_operands_the_iteration_and_the_calls():
 def test_gives_the_array_index_and_the_input_element():
     found = only_finding(masked_root, np.array([[1.0, 2.0, 3.0], [4.0, 0.0, 6.0]]))
     assert dict(found.details)["computed from"] == "x[1, 1]"
-    assert dict(found.details)["array index"] in ("[4]", "[1, 1]")
+    assert dict(found.details)["index in the flattened array"] == "[4]"
+    assert dict(only_finding(masked_root, np.array([1.0, 2.0, 0.0])).details)["array index"] == "[2]"
 
 
 def test_says_where_each_factor_of_zero_times_infinity_came_from():

@@ -1,12 +1,11 @@
 import ctypes
 import os
 import subprocess
-import textwrap
 
 import numpy as np
 import pytest
-from jupyter_client.manager import start_new_kernel
 from support.diagnoses import Cases, assert_found_as_marked, only_finding
+from support.kernel import running_kernel
 
 import jupyter_addebug as ad
 from jupyter_addebug.diagnose import prepared
@@ -141,6 +140,12 @@ def test_a_fault_of_ours_hides_no_finding(monkeypatch, module, name):
     assert "ZeroDivisionError" in dict(report.diagnostics[1].details)["traceback"]
 
 
+@pytest.mark.parametrize(("fault", "code"), [(lambda *_: 1 / 0, "internal-error"), (lambda *_: os.abort(), "crash")])
+def test_a_nan_is_reported_even_if_its_origin_cannot_be_traced(monkeypatch, fault, code):
+    monkeypatch.setattr(examination, "gradient_faults", fault)
+    assert [found.code for found in ad.debug(lambda x: np.sqrt(x), 0.0).diagnostics] == ["nonfinite-gradient", code]
+
+
 def test_progress_names_each_stage_and_only_grows():
     seen = []
     investigate(Request(lambda x: x * x, (1.0,), progress=lambda *step: seen.append(step)))
@@ -153,38 +158,23 @@ def test_a_wrong_option_is_a_bad_call(options):
     assert only_finding(lambda x: x, 1.0, **options).code == "bad-call"
 
 
-def test_a_kernel_survives_a_crash_and_an_interrupt():
-    manager, client = start_new_kernel()
+def test_a_kernel_survives_a_crash_and_an_interrupt(tmp_path):
+    with running_kernel(tmp_path) as kernel:
+        kernel.run(
+            "%load_ext jupyter_addebug\nimport ctypes, math\nkept = [1, 2, 3]\nstrlen = ctypes.CDLL(None).strlen"
+        )
+        kernel.run("strlen.argtypes, strlen.restype = [ctypes.c_int64], ctypes.c_int64")
+        outcome = kernel.run("%%autodiff f(1.0)\ndef f(x):\n    return x * strlen(8)")
+        assert [found["code"] for found in outcome.report["diagnostics"]] == ["crash"]
+        pending = [kernel.manager.interrupt_kernel]
 
-    def run(code, on_output=None):
-        outputs = []
-
-        def collect(message):
-            outputs.append(message["content"])
-            if on_output:
-                on_output(message["content"])
-
-        reply = client.execute_interactive(textwrap.dedent(code), output_hook=collect, timeout=100, stop_on_error=False)
-        return reply["content"], str(outputs)
-
-    try:
-        run("%load_ext jupyter_addebug\nimport ctypes, math\nkept = [1, 2, 3]")
-        run("strlen = ctypes.CDLL(None).strlen\nstrlen.argtypes, strlen.restype = [ctypes.c_int64], ctypes.c_int64")
-        reply, shown = run("%%autodiff f(1.0)\ndef f(x):\n    return x * strlen(8)")
-        assert reply["status"] == "ok"
-        assert "error[crash]" in shown
-        interrupted = []
-
-        def interrupt(content):
-            if "Running the function" in str(content) and not interrupted:
-                interrupted.append(manager.interrupt_kernel())
+        def interrupt(bundle):
+            if pending and "Running the function" in bundle["text/plain"]:
+                pending.pop()()
 
         cell = "%%autodiff g(1.0)\ndef g(x):\n    while x < 2.0:\n        x = math.cos(x)\n    return x"
-        reply, shown = run(cell, interrupt)
-        assert reply["ename"] == "KeyboardInterrupt"
-        assert "of the loop on line 3" in shown
-        assert "[1, 2, 3]" in run("kept")[1]
-        assert children(manager.provisioner.pid) == []
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
+        error = kernel.run(cell, on_display=interrupt).error
+        assert error["ename"] == "KeyboardInterrupt"
+        assert "of the loop on line 3" in str(error["traceback"])
+        assert kernel.value("kept") == "[1, 2, 3]"
+        assert children(kernel.manager.provisioner.pid) == []

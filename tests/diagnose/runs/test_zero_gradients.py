@@ -226,7 +226,7 @@ def test_names_the_element_and_the_nearest_step():
     assert found.message.startswith("`design[1]` reaches the result only through `np.rint`")
     assert (
         dict(found.details)["nearest step"]
-        == "the result jumps from 10.25 to 14.25 when design[1] goes from 2.2 to 2.5"
+        == "the result jumps from 10.25 to 14.25 when design[1], now 2.2, passes 2.5"
     )
 
 
