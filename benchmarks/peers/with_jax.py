@@ -81,10 +81,19 @@ def pairs(positions: Any, cutoff: float) -> Any:
     return jnp.sum(jnp.where(counts, 4.0 * (inverse6 * inverse6 - inverse6), 0.0))
 
 
-def gradient(name: str, args: tuple[Any, ...]) -> Callable[[], np.ndarray]:
-    """Compiles afresh on its first call. The arguments are on the device already."""
+def _jitted(name: str, args: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+    """A gradient that JAX has not compiled before, and its arguments on the device."""
     function = globals()[name]
     sizes = [position for position, arg in enumerate(args) if isinstance(arg, int)]
     placed = [arg if isinstance(arg, int) else jnp.asarray(arg) for arg in args]
-    compiled = jax.jit(jax.grad(lambda *given: function(*given)), static_argnums=sizes)
-    return lambda: compiled(*placed).block_until_ready()
+    return jax.jit(jax.grad(lambda *given: function(*given)), static_argnums=sizes), placed
+
+
+def gradient(name: str, args: tuple[Any, ...]) -> Callable[[], np.ndarray]:
+    jitted, placed = _jitted(name, args)
+    return lambda: jitted(*placed).block_until_ready()
+
+
+def temporary_bytes(name: str, args: tuple[Any, ...]) -> int:
+    jitted, placed = _jitted(name, args)
+    return int(jitted.lower(*placed).compile().memory_analysis().temp_size_in_bytes)

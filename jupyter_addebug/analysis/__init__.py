@@ -14,10 +14,13 @@ from .relocation import relocate
 
 
 class Analysis:
-    """All that is known about a module, which is brought into normal form. `level` counts earlier derivatives."""
+    """All that is known about a module, which is brought into normal form.
 
-    def __init__(self, module: Module, ports: Ports, level: int = 0) -> None:
-        self.module = normalise(module, ENTRY)
+    `level` counts earlier derivatives. With `shares_callees`, all calls of a function share one analysis.
+    """
+
+    def __init__(self, module: Module, ports: Ports, level: int = 0, shares_callees: bool = False) -> None:
+        self.module = normalise(module, ENTRY, shares_callees)
         self.entry = self.module.functions[ENTRY]
         self.ports = ports
         self.level = level

@@ -10,7 +10,7 @@ _SYMBOL = r'@"[^"]*"|@[-\w.$]+'
 _BODY = re.compile(rf"^define [^@\n]*({_SYMBOL})\(.*\n((?:.*\n)*?)\}}", re.M)
 _CALLEE = re.compile(rf"({_SYMBOL})\(")
 # The lines of unoptimised IR that inlining one function's further calls may add.
-_MOST_ADDED_LINES = 4000
+_MOST_ADDED_LINES = 3000
 
 
 def too_costly_to_inline(text: str, entry: str) -> set[str]:

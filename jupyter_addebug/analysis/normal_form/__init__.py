@@ -16,7 +16,7 @@ from .shape import shape_control_flow
 from .sinking import sink_into_branches
 
 
-def normalise(module: Module, entry: str) -> Module:
+def normalise(module: Module, entry: str, shares_callees: bool) -> Module:
     """Changes the module's functions, and returns a module of those that the entry needs."""
     for variable in module.variables.values():
         variable.suffix = "".join(re.findall(r", align \d+", variable.suffix))
@@ -27,5 +27,5 @@ def normalise(module: Module, entry: str) -> Module:
     for function in module.definitions:
         shape_control_flow(module, function)
         sink_into_branches(function)
-    copy_callees(module.functions[entry])
+    copy_callees(module.functions[entry], shares_callees)
     return module_of([module.functions[entry]], like=module)

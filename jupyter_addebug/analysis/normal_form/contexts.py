@@ -10,10 +10,10 @@ from ...rules.calls import CallKind, call_kind
 _GROWTH_FACTOR, _GROWTH_ALLOWANCE = 3, 3_000
 
 
-def copy_callees(entry: Function) -> None:
+def copy_callees(entry: Function, only_once: bool) -> None:
     functions = [item for item in reachable_globals([entry]) if isinstance(item, Function)]
     sizes = {function: sum(len(block.instructions) for block in function.blocks) for function in functions}
-    budget = _GROWTH_FACTOR * sum(sizes.values()) + _GROWTH_ALLOWANCE
+    budget = 0 if only_once else _GROWTH_FACTOR * sum(sizes.values()) + _GROWTH_ALLOWANCE
     latest: dict[Function, Function] = {}
     pending: deque[tuple[Function, dict[Function, Function]]] = deque([(entry, {})])
     while pending:
