@@ -125,7 +125,8 @@ def assert_agree(rows):
                 seed = seed * is_finite
                 expected += np.sum(seed * tangent, where=is_finite).real
             seeds.append(np.asarray(seed).astype(value.dtype) if value.dtype.kind in "fc" else None)
-        gradients = pullback(tuple(_like(values[n], iter(seeds)) if m == n else None for m in range(len(rows))))
+        others = itertools.repeat(None)
+        gradients = pullback(tuple(_like(value, iter(seeds) if m == n else others) for m, value in enumerate(values)))
         found = sum(np.sum(gradient * change) for gradient, change in zip(gradients, _DIRECTION, strict=True))
         tolerance = 1e-3 if re.search(r"\b[fF]\b|float32|complex64", row) else 1e-9
         _assert_close(np.asarray(found), np.asarray(expected), tolerance, f"reverse derivative of {row}")

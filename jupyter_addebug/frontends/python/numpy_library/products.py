@@ -95,12 +95,7 @@ def _matmul(x1: Any, x2: Any, out: Any = None) -> Any:
     return delivered(unwrapped(shaped(result, first(result.shape, -2) + height + width)), out)
 
 
-def _matmul_in_place(a: Any, b: Any) -> Any:
-    return delivered(a @ b, a)
-
-
 native(operator.matmul)(lambda a, b: calling(_matmul, a, b) if is_array(a) or is_array(b) else None)
-native(operator.imatmul)(lambda a, b: calling(_matmul_in_place, a, b) if is_array(a) else None)
 
 
 @static

@@ -9,7 +9,7 @@ from .conversion import array_of, inexact, operand
 from .definitions import check, constant, implements, option, refuse
 from .kinds import cast, dtype_of, dtype_or, inexact_type, is_complex, is_inexact, rank, real_type
 from .products import conjugated
-from .reductions import counted, delivered, reduced
+from .reductions import counted, delivered, kept, reduced
 from .scalars import broadcasting, with_slope_of
 from .shapes import with_axes
 from .sorting import sorted_line
@@ -35,9 +35,13 @@ def _var(
 ) -> Any:
     values = cast(array_of(a), dtype_or(dtype, inexact_type(a)))
     centre = np.mean(values) if axis is None and where is None else np.mean(values, axis, keepdims=True, where=where)
-    deviations = values - centre if where is None else np.where(where, values - centre, 0.0)
     freedom = np.maximum(counted(values, axis, keepdims, where) - (ddof if correction is None else correction), 0)
-    total = np.sum(squared_magnitude(deviations), axis, None, None, keepdims)
+    if axis is None and where is None and not is_complex(values):
+        # This form is fused into one loop.
+        total = kept(np.sum((values - centre) ** 2), values, None, keepdims)
+    else:
+        deviations = values - centre if where is None else np.where(where, values - centre, 0.0)
+        total = np.sum(squared_magnitude(deviations), axis, None, None, keepdims)
     return delivered(cast(np.divide(total, freedom), real_type(values)), out)
 
 
