@@ -158,7 +158,7 @@ def _follow(worker: Worker, request: Request, report: Report, prepared: Prepared
             elif isinstance(message, Numbers):
                 message.add_to(report)
             else:
-                _add_if_new(report, message)
+                report.diagnostics.append(message)
     except WorkerDied as death:
         report.diagnostics += filter(None, [step.fallback])
         if step.kind == "compile":

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
@@ -67,9 +68,16 @@ class Worker:
         with llvm.exclusively(), warnings.catch_warnings():
             # Python warns of forking beside other threads. The locks that the worker needs are held here.
             warnings.simplefilter("ignore", DeprecationWarning)
-            self._pid = os.fork()
+            # An interrupt that reached the worker before it was ready would send it on through its parent's code.
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                self._pid = os.fork()
+            finally:
+                if os.getpid() == parent:
+                    signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         if self._pid == 0:
             _serve(work, Parent(sending), printing, parent)
+        self._finish = weakref.finalize(self, _kill, self._pid, parent)
         sending.close()
         os.close(printing)
         os.set_blocking(self._output, False)
@@ -122,14 +130,17 @@ class Worker:
 
     def _end(self) -> signal.Signals | None:
         """The signal that the worker died of. One that is already dying keeps its own."""
-        pid, self._pid = self._pid, 0
-        # A program that ignores SIGCHLD has its children reaped for it.
-        with contextlib.suppress(ProcessLookupError, ChildProcessError):
-            if pid:
-                os.kill(pid, signal.SIGKILL)
-                status = os.waitpid(pid, 0)[1]
-                return signal.Signals(os.WTERMSIG(status)) if os.WIFSIGNALED(status) else None
-        return None
+        return self._finish()
+
+
+def _kill(pid: int, parent_pid: int) -> signal.Signals | None:
+    # A program that ignores SIGCHLD has its children reaped for it.
+    with contextlib.suppress(ProcessLookupError, ChildProcessError):
+        if os.getpid() == parent_pid:
+            os.kill(pid, signal.SIGKILL)
+            status = os.waitpid(pid, 0)[1]
+            return signal.Signals(os.WTERMSIG(status)) if os.WIFSIGNALED(status) else None
+    return None
 
 
 def _serve(work: Callable[[Parent], None], parent: Parent, printing: int, parent_pid: int) -> NoReturn:

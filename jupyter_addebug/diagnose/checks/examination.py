@@ -131,7 +131,7 @@ class Examination:
 
         def advance() -> None:
             nonlocal done
-            done += (1 - done) / 3
+            done += (0.95 - done) / 3
             self._begin("checking against finite differences", done, "explore")
 
         advance()

@@ -85,7 +85,7 @@ def logistic(z):
 @faulty([0.0, 1.0, 0.0])
 def two_origins(x):
     first = math.sqrt(x[0])  # expect: nonfinite-gradient
-    second = np.cbrt(x[2])  # expect: nonfinite-gradient
+    second = math.sqrt(x[2])  # expect: nonfinite-gradient
     return first + second + x[1]
 
 
