@@ -28,12 +28,13 @@ _FLAGS = (
     *("-S", "-emit-llvm", "-O1", "-Xclang", "-disable-llvm-passes", "-Xclang", "-mno-constructor-aliases"),
     *("-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names", "-ffp-contract=off", "-fno-math-errno", "-fPIC"),
     *("-fno-stack-protector", "-U_FORTIFY_SOURCE", "-D__NO_INLINE__", "-UNDEBUG", "-w", "-fno-color-diagnostics"),
-    *("-fno-caret-diagnostics", f"-ferror-limit={_MOST_ERRORS}"),
+    *("-H", "-fno-caret-diagnostics", f"-ferror-limit={_MOST_ERRORS}"),
     # Only Enzyme's plugin knows this attribute.
     '-Denzyme_inactive=annotate("enzyme_inactive")',
 )
 _STANDARDS = {"c": "-std=gnu17", "c++": "-std=gnu++20"}
 _MESSAGE = re.compile(r"(?m)^(?:(.+?):(\d+):(\d+): |[\w.+-]+: )?(?:fatal )?(error|note): (.*)$")
+_HEADER = re.compile(r"(?m)^\.+ (.*)\n")
 _INCLUDED_FROM = re.compile(r"In file included from (.+?):(\d+):")
 
 
@@ -51,6 +52,11 @@ def _changed_at(path: str) -> int:
         return os.stat(path).st_mtime_ns
     except OSError:
         return -1
+
+
+def upgraded(text: str) -> str:
+    """Without the one hint of LLVM 18 and earlier that later releases cannot read."""
+    return text.replace(", inrange i", ", i")
 
 
 def _run(command: list[str], text: str = "") -> subprocess.CompletedProcess[str]:
@@ -102,16 +108,16 @@ def compile_source(function: NativeFunction, ending: str = "", flags: tuple[str,
 
 @lru_cache(maxsize=8)
 def _compile(function: NativeFunction, ending: str, flags: tuple[str, ...]) -> Compiled:
+    quoted_paths = [os.path.dirname(os.path.abspath(function.file)), os.getcwd()]
+    include_paths = [os.path.abspath(os.path.expanduser(path)) for path in function.include_paths]
     with tempfile.TemporaryDirectory(prefix="addebug-") as folder:
-        source, output, listed = (
-            Path(folder, name) for name in (f"source.{function.language.replace('+', 'p')}", "out.ll", "headers")
-        )
+        source, output = Path(folder, "source.c" if function.language == "c" else "source.cpp"), Path(folder, "out.ll")
         source.write_text(f"{function.text}\n{ending}\n", errors="replace")
         command = [
             *command_for(function.language),
-            *(_STANDARDS[function.language], *_FLAGS, f"-fmacro-prefix-map={folder}/=", "-MMD", "-MF", str(listed)),
-            *("-iquote", os.path.dirname(os.path.abspath(function.file)), "-iquote", os.getcwd()),
-            *(f"-I{os.path.abspath(os.path.expanduser(path))}" for path in function.include_paths),
+            *(_STANDARDS[function.language], *_FLAGS, f"-fmacro-prefix-map={folder}/="),
+            *(word for path in quoted_paths for word in ("-iquote", path)),
+            *(f"-I{path}" for path in include_paths),
             *(f"-D{define}" for define in function.defines if define),
             *(*flags, str(source), "-o", str(output)),
         ]
@@ -121,12 +127,16 @@ def _compile(function: NativeFunction, ending: str, flags: tuple[str, ...]) -> C
             message = f"clang did not finish within {_SECONDS} seconds."
             raise DiagnosedError(Diagnostic("unsupported", message, "Cut the code down.")) from None
         if finished.returncode:
-            raise DiagnosedError(*_errors(finished.stderr.replace(str(source), function.file), function))
-        words = re.findall(r"(?:\\ |[^\s\\])+", listed.read_text().partition(": ")[2]) if listed.exists() else []
-        headers = [word.replace("\\ ", " ") for word in words if not word.startswith(folder)]
+            raise DiagnosedError(
+                *_errors(_HEADER.sub("", finished.stderr).replace(str(source), function.file), function)
+            )
         name = '"' + quoted(function.file).strip('"') + '"'
-        text = output.read_text().replace(f'"{source}"', name)
-    return Compiled(text, {path: _changed_at(path) for path in headers})
+        text = upgraded(output.read_text()).replace(f'"{source}"', name)
+    own, bundled = (*quoted_paths, *include_paths), str(_zig_folder())
+    headers = [os.path.abspath(path) for path in _HEADER.findall(finished.stderr)]
+    return Compiled(
+        text, {path: _changed_at(path) for path in headers if path.startswith(own) and not path.startswith(bundled)}
+    )
 
 
 def _errors(log: str, function: NativeFunction) -> list[Diagnostic]:

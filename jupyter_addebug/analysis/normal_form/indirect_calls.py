@@ -16,6 +16,8 @@ def resolve_indirect_calls(module: Module) -> None:
     for instruction in instructions:
         used += instruction.arguments if instruction.is_call else instruction.operands
     taken = [item for item in dict.fromkeys(globals_in(used)) if isinstance(item, Function)]
+    # The C++ library's compiled methods are in the vtables of its exceptions, which are never caught.
+    taken = [function for function in taken if function.blocks or not function.name.startswith(("_ZNSt", "_ZNKSt"))]
     for call in indirect:
         candidates = [function for function in taken if _fits(function, call)]
         if candidates or _is_from_table(call.operands[0]):

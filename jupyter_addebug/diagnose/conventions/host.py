@@ -5,7 +5,7 @@ The hooks share a mailbox with the program: a row of 8-byte slots, in which ever
 
 from typing import NamedTuple
 
-from ...analysis.normal_form.library_calls import allocate, release
+from ...analysis.normal_form.library_calls import allocate, raise_failure, release
 from ...findings.diagnostic import DiagnosedError, Diagnostic
 from ...frontends.llvm.assembly import Draft
 from ...frontends.llvm.entry import call_as_defined, write_entry
@@ -35,6 +35,8 @@ from ..crashes import isolated
 BEFORE, AFTER = (f"{intrinsics.INACTIVE_PREFIX}enzyme.{name}" for name in ("before", "after"))
 # The mailbox's slots. Each parameter then has two, for its value and its shadow, and the call's results follow.
 SEED, TAPE, PRIMAL, PARAMETERS = range(4)
+# The failure that stands for `exit(0)`.
+FINISHED = 0
 _TAPE_BYTES = 8
 
 
@@ -87,6 +89,8 @@ def build_host(unit: Unit, arguments: dict[str, Structure], keeps_calls: bool) -
     def visit(builder: Builder, instruction: Instruction) -> Value | None:
         if instruction in numbers:
             return _hooked(builder, sites[numbers[instruction]], numbers[instruction], table, keeps_calls)
+        if instruction.callee_name == "exit" and instruction.arguments[0].name == "0":
+            raise_failure(builder, FINISHED)
         is_size = request_kind(instruction) == "augmentsize" and not keeps_calls
         return constant(instruction.type, _TAPE_BYTES) if is_size else instruction
 
@@ -107,7 +111,9 @@ def _with_known_functions(module: Module) -> Module:
     if all(isinstance(next(iter(operands_of(module, item)), None), Function) for item in requests_in(module)):
         return module
     wrappers = {item.block.function for item in requests_in(module)}
-    apart = {item.name for item in module.definitions if wrappers.isdisjoint(reachable_globals([item]))}
+    # A lambda becomes a function's address through a function that returns a pointer.
+    others = [item for item in module.definitions if not item.result_type.is_pointer]
+    apart = {item.name for item in others if wrappers.isdisjoint(reachable_globals([item]))}
     text = print_module(module).text
     return parse_module(isolated(lambda: llvm.simplify(text, ENTRY, apart.__contains__)))
 

@@ -82,6 +82,8 @@ def pairing_faults(call: EnzymeCall, pairing: Pairing) -> Iterator[Diagnostic]:
 
 def shadow_notes(call: EnzymeCall, pairing: Pairing, shadows: dict[str, np.ndarray]) -> Iterator[Diagnostic]:
     """For reverse mode."""
+    if any(what == "overlap" for what, _, _ in pairing.faults):
+        return
     seeded = False
     for name, paired in pairing.inputs.items():
         seeded |= bool(shadows[name][paired.is_written].any())

@@ -15,7 +15,7 @@ from ..crashes import describe_compiler_crash, describe_crash, isolated
 from ..failures import COMPILE_SECONDS, contained, describe_failure
 from ..request import Request
 from ..tracing.builds import Builds
-from .host import Host, expose_memory
+from .host import FINISHED, Host, expose_memory
 from .session import Reached, Sample, Session, Stopped
 
 
@@ -55,7 +55,7 @@ def run_host(request: Request, unit: Unit, host: Host, program: Program, leaves:
                     session.run(run, [view for view in views if view is not None])
                     parent.send(Results(run.read(compilation.ports.outputs)))
                 except RunFailure as error:
-                    parent.send(describe_failure(compilation, error))
+                    parent.send(Results([]) if error.failure == FINISHED else describe_failure(compilation, error))
 
     with Worker(work, COMPILE_SECONDS) as worker:
         try:
@@ -69,7 +69,7 @@ def run_host(request: Request, unit: Unit, host: Host, program: Program, leaves:
                 elif isinstance(message, Sample):
                     outcome.samples[message.number] = message
                 elif isinstance(message, Results):
-                    outcome.value, outcome.has_finished = message.value(program.result), True
+                    outcome.value, outcome.has_finished = next(iter(message.leaves), None), True
                 else:
                     outcome.diagnostics.append(message)
         except WorkerDied as death:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.ports import Port
+from ...enzyme import explain
 from ...findings.diagnostic import DiagnosedError, Diagnostic
 from ...findings.spans import Frame
 from ...frontends.llvm.unit import Unit
@@ -62,6 +63,7 @@ def enzyme_on_calls(
 
     if result := handover.result:
         investigate_calls(request, report, unit, host, leaves, examine, result, review)
+        report.diagnostics = [_as_enzymes_stop(found, report.output) for found in report.diagnostics]
         for found in host.refusals:
             message = f"Enzyme's numbers from here are not checked. {found.message}"
             report.diagnostics.append(Diagnostic(found.code, message, "", "note", found.frames))
@@ -108,6 +110,14 @@ def enzyme_on_function(
         _add_enzymes_findings(report, handover)
 
 
+def _as_enzymes_stop(found: Diagnostic, output: str) -> Diagnostic:
+    """Enzyme leaves some errors in the derivative, which then prints one and exits."""
+    printed = (
+        [item for item in explain(output).diagnostics if item.severity == "error"] if found.code == "exception" else []
+    )
+    return dataclasses.replace(printed[-1], frames=found.frames) if printed else found
+
+
 def _add_enzymes_findings(report: Report, handover: Handover) -> None:
     theirs = handover.diagnostics
     if handover.result and report.check and report.check.verdict == "agrees":
@@ -118,7 +128,7 @@ def _add_enzymes_findings(report: Report, handover: Handover) -> None:
     if handover.result is None:
         message = "Enzyme made no derivative. The built-in engine did, and its numbers are the ones shown."
         report.diagnostics += [Diagnostic("engines-differ", message, severity="note")] * bool(report.gradient)
-        report.output += handover.log
+        report.output = "\n".join(filter(None, [report.output, handover.log]))
     add_stages(report, handover)
 
 

@@ -11,8 +11,10 @@ from ...report.model import Activity, LineNote, Listing, Report, Stage
 from ..describe.stages import scanned
 from .handover import Handover, untagged
 
-_ARITHMETIC = re.compile(r" = (?:f(?:add|sub|mul|div|neg) |(?:tail )?call [\w ]*(?:double|float) @)")
-_DERIVATIVE = re.compile(r"(augmented_|fwddiffe\d*|diffe\d*)(.+?)(?:\.\d+)?")
+_ARITHMETIC = re.compile(
+    r" = (?:f(?:add|sub|mul|div|neg) |load (?:double|float),|(?:tail )?call [\w ]*(?:double|float) @)"
+)
+_DERIVATIVE = re.compile(r"(?:fake)?(augmented_|fwddiffe\d*|diffe\d*)(.+?)(?:\.\d+)?")
 _ROLES = {"a": "augmented forward", "f": "forward", "d": "reverse"}
 _MOST_LINES = 8
 
@@ -25,7 +27,7 @@ def add_stages(report: Report, handover: Handover) -> None:
 
         def listing(symbol: str, start: int, end: int) -> Listing | None:
             if match := _DERIVATIVE.fullmatch(symbol):
-                return Listing(_name(program, match[2], report), start, end, _ROLES[symbol[0]])
+                return Listing(_name(program, match[2], report), start, end, _ROLES[match[1][0]])
             return (
                 Listing(_name(program, symbol, report), start, end, "with derivatives inlined")
                 if symbol == "addebug.entry" or symbol in program.functions
@@ -60,43 +62,43 @@ def _activity_stage(handover: Handover) -> Stage:
                 span=handover.span_of(text), activity=Activity(is_active, is_active, reason)
             )
             lines.append(f"  {untagged(text)}")
-        stage.listings.append(Listing(_name(handover.program, symbol), start, len(lines)))
+        match = _DERIVATIVE.fullmatch(symbol)
+        name, role = (match[2], _ROLES[match[1][0]]) if match else (symbol, "")
+        stage.listings.append(Listing(_name(handover.program, name), start, len(lines), role))
     stage.text = "\n".join(lines) + "\n"
     return stage
 
 
 def compare_activity(report: Report, handover: Handover) -> list[Diagnostic]:
-    """By source line, because the two engines see different instructions. Marks the report's main stage."""
+    """By place in the source, because the two engines see different instructions. Marks the report's main stage."""
     main = next((stage for stage in report.stages if stage.key == "simplified"), None)
     if main is None:
         return []
     theirs: dict[Span, bool] = defaultdict(bool)
     for printed in handover.answer.activity:
         if _ARITHMETIC.search(printed.value) and (span := handover.span_of(printed.value)):
-            theirs[Span(span.file, span.line)] |= bool(printed.is_active)
+            theirs[span] |= bool(printed.is_active)
     ours: dict[Span, list[int]] = defaultdict(list)
     lines = main.text.split("\n")
     for number, note in main.notes.items():
         if note.span and note.activity and _ARITHMETIC.search(lines[number]):
-            ours[Span(note.span.file, note.span.line)].append(number)
+            ours[note.span].append(number)
     found = []
-    for span in sorted(ours.keys() & theirs, key=lambda span: span.line):
+    for span in sorted(ours.keys() & theirs, key=lambda span: (span.line, span.column)):
         if theirs[span] != any((verdict := main.notes[number].activity) and verdict.active for number in ours[span]):
             words = ("active", "constant") if theirs[span] else ("constant", "active")
-            found.append((f"{words[0]} for Enzyme, {words[1]} for the built-in engine", span))
+            is_new_line = not found or found[-1][1].line != span.line
+            found += [(f"{words[0]} for Enzyme and {words[1]} for the built-in engine", span)] * is_new_line
             for number in ours[span]:
                 main.notes[number] = LineNote(
-                    **vars(main.notes[number]) | {"remark": f"Enzyme treats this line as {words[0]}."}
+                    **vars(main.notes[number]) | {"remark": f"Enzyme treats this as {words[0]}."}
                 )
     if not found:
         return []
-    count = f"{len(found)} lines" if len(found) > 1 else "this line"
     return [
         Diagnostic(
             "engines-differ",
-            f"The engines differ on the activity of {count}: "
-            + ("it is " if len(found) == 1 else "the first is ")
-            + f"{found[0][0]}.",
+            f"A value on this line is {found[0][0]}.",
             "Counting a constant as active only costs time. Counting an active value as constant loses its derivative.",
             "note",
             (handover.frame_at(found[0][1]),),

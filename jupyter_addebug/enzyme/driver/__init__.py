@@ -19,6 +19,8 @@ from .dialects import for_enzyme, for_llvmlite
 
 VERSION = "0.0.16"
 _SECONDS = 300
+# Before it aborts, Enzyme often prints the whole module.
+_IR_LINE = re.compile(r"(?m)^(?:[ ;@!%$}].*|(?:define|declare|attributes|target|source_filename) .*|\S+:(?: +;.*)?|)\n")
 _EXPORTS = "addebug.exports"
 
 
@@ -105,7 +107,8 @@ def _log_of(child: subprocess.Popen[bytes], folder: Path) -> str:
 def _unexplained(status: int, log: str) -> Diagnostic:
     how = f"crashed ({signal.Signals(-status).name})" if status < 0 else "failed"
     help = "This is a fault in Enzyme, or IR that it cannot read. The built-in engine does not depend on it."
-    details = (("it said", log.strip()[-2000:]),) if log.strip() else ()
+    said = _IR_LINE.sub("", log).strip()[-2000:]
+    details = (("it said", said),) if said else ()
     return Diagnostic("enzyme-failed", f"Enzyme {how} on this program.", help, details=details)
 
 

@@ -12,6 +12,7 @@ from ...ir.debug_info import DebugInfo
 from ...ir.instruction_parser import READERS
 from ...ir.lexer import name_of, quoted
 from ...ir.model import Function, Module
+from ..clang import upgraded
 from ..native import NativeFunction
 
 # LLVM ends the process over some malformed modules, so another process reads the text first.
@@ -39,7 +40,9 @@ def defined_symbols(text: str) -> list[str]:
 def checked_text(function: NativeFunction) -> str:
     """The module as LLVM prints it."""
     command = [sys.executable, "-X", "utf8", "-P", "-c", _READER]
-    finished = subprocess.run(command, input=function.text, capture_output=True, encoding="utf-8", errors="replace")
+    finished = subprocess.run(
+        command, input=upgraded(function.text), capture_output=True, encoding="utf-8", errors="replace"
+    )
     if finished.returncode == 0:
         return finished.stdout
     if match := _SYNTAX_ERROR.search(finished.stderr):

@@ -166,6 +166,35 @@ def test_copies_arrays_in_structs_and_shadows_side_by_side():
     )
 
 
+def test_lambdas_a_struct_of_results_and_exit():
+    assert_prints(
+        """
+        struct Three { double a, b, c; };
+        template <class R, class... A> R __enzyme_autodiff_any(void *, A...);
+        int main() {
+          auto product = +[](double a, double b, double c) { return a * b * c; };
+          Three found = __enzyme_autodiff_any<Three>((void *)product, 1.0, 2.0, 3.0);
+          static const double x[2] = {3, 4};
+          double dx[2] = {};
+          __enzyme_autodiff_any<void>((void *)+[](const double *x) { return x[0] * x[1]; }, x, dx);
+          printf("%g %g %g %g", found.a, found.b, found.c, dx[0]);
+          exit(0);
+        }""",
+        [6, 3, 2, 4],
+        "c++",
+    )
+
+
+def test_the_same_memory_twice():
+    text = """
+        double f(double *x, double *y) { return x[0] * y[0]; }
+        int main() { double a[1] = {3}, da[1] = {0}, other[1] = {0};
+          __enzyme_autodiff(f, a, da, SECOND); // here
+        }"""
+    for second, codes in (("a, da", []), ("enzyme_const, a", ["mixed-activity"]), ("a, other", ["aliased-arguments"])):
+        assert findings(run_main(text.replace("SECOND", second))[0]) == [(code, header_line(text)) for code in codes]
+
+
 def test_random_numbers_are_drawn_once():
     report, (slope, following, first, second) = run_main(
         """

@@ -66,17 +66,23 @@ def test_an_error_comes_to_the_users_line():
 
 @needs_enzyme
 def test_an_abort_costs_only_the_child():
+    text = "double g(double x) { return x; }\nvoid *__enzyme_register_gradient_g[] = {g};\n"
+    report = ad.debug(source(text + "double f(double x) { return x * g(x); }"), 2.0, engine="enzyme", mode="forward")
+    assert findings(report)[0][0] == "enzyme-failed"
+    assert "SIGABRT" in report.diagnostics[0].message
+    assert report.gradient == {"x": 4}
+
+
+@needs_enzyme
+def test_an_error_that_enzyme_leaves_for_run_time():
     text = """
-    declare double @__enzyme_autodiff(ptr, ...)
-    @__enzyme_register_gradient_f = global [1 x ptr] [ptr @f]
-    define double @f(double %x) { ret double %x }
-    define double @g(double %x) {
-      %d = call double (ptr, ...) @__enzyme_autodiff(ptr @f, double %x)
-      ret double %d
-    }"""
-    answer = driver.differentiate(text, ["g"])
-    assert answer.text is None
-    assert [found.severity for found in answer.diagnostics][:1] == ["error"]
+    typedef struct { double (*step)(double); double x; } Model;
+    double square(double x) { return x * x; }
+    double f(Model *model) { return model->step(model->x); } // here
+    int main() { Model model = {square, 3}, shadow = {square, 0}; __enzyme_autodiff(f, &model, &shadow); }"""
+    report, _ = run_main(text, engine="enzyme")
+    assert [line for _, line in findings(report)] == [header_line(text)]
+    assert report.diagnostics[0].code != "exception"
 
 
 @needs_enzyme
@@ -100,6 +106,8 @@ def test_a_silently_wrong_gradient_is_caught_in_a_programs_own_call():
     assert ("wrong-gradient", header_line(text)) in findings(report)
     assert findings(report)[0][0] == "mixed-activity"
     assert report.gradient == {"x": printed[0]}
+    (difference,) = [found for found in report.diagnostics if found.code == "engines-differ"]
+    assert (difference.location.line, difference.path[-1]) == (header_line(text, "*work * x; }"), "f")
 
 
 @needs_enzyme

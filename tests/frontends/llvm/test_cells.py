@@ -77,6 +77,13 @@ def test_with_no_compiler(monkeypatch):
     assert "jupyter_addebug[c]" in ad.debug(source("double f(double lonely) { return 1; }"), 1.0).diagnostics[0].help
 
 
+def test_the_bundled_library_serves_where_the_machine_has_no_headers(monkeypatch):
+    bundled = [str(clang._zig_folder() / "zig"), "c++", "-fno-sanitize=undefined"]
+    monkeypatch.setattr(clang, "command_for", lambda language: bundled)
+    text = "#include <vector>\ndouble f(std::vector<double> v) { v.push_back(v[0] * v[1]); return v.back(); }"
+    assert ad.grad(source(text, language="c++"))(X).tolist() == [2, 1, 0]
+
+
 IR = """; A comment.
 define double @f(double %x) {
 entry:
