@@ -85,10 +85,8 @@ class Examination:
 
     def _examine(self) -> None:
         send, tape_limit = self._parent.send, int(self._request.tape_limit or default_tape_limit())
-        self._begin("compiling the function", 0.35, "compile")
-        subject = Subject(
-            self._builds, self._leaves, tape_limit, lambda: self._begin("running the function", 0.4, "run")
-        )
+        titles = {"compile": "compiling the function", "run": "running the function"}
+        subject = Subject(self._builds, self._leaves, tape_limit, lambda kind: self._begin(titles[kind], 0.4, kind))
         send(Results(subject.results))
         self._parent.mute()
         self._seconds += _SLOWDOWN * subject.seconds

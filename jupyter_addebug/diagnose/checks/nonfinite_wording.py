@@ -175,6 +175,8 @@ def _by_operation(story: Story, locator: Locator) -> str:
             "Keep the operand away from 0, as in `np.log(np.maximum(p, 1e-300))`. Or use `scipy.special.xlogy` for "
             "`p * log(p)`."
         )
+    if name == "pow" and operands[0] < 0 and root.maker.is_derived:
+        return "A negative base has no derivative by its exponent. Use `abs(x) ** p`, or keep the exponent constant."
     if name in (*_ROOTS, *_LOGARITHMS) and operands[0] < 0:
         return (
             "The operand is negative. If that is only rounding, clamp it, as in `np.maximum(x, 1e-12)`. If it is a "

@@ -55,7 +55,8 @@ def cut_gradients(subject: Subject) -> tuple[list[Diagnostic], np.ndarray]:
         for jump in _jumps(subject, span, is_whole) if steps else ():
             by_cut[subject.locator.span(jump.cut)].append(jump)
             is_cut[jump.element] = True
-        found += [_cut(subject, port, jumps[0].cut, jumps, is_whole and len(by_cut) == 1) for jumps in by_cut.values()]
+        is_only_cut = is_whole and len(by_cut) == 1 and not any(map(is_stop, cuts))
+        found += [_cut(subject, port, jumps[0].cut, jumps, is_only_cut) for jumps in by_cut.values()]
         if is_whole and not by_cut and not any(map(is_stop, cuts)):
             found.append(_cut(subject, port, steps[0], [], True) if steps else _unused(subject, port))
         is_cut[span] |= is_whole and bool(by_cut or (steps and not any(map(is_stop, cuts))))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ _FUEL_FACTOR, _FUEL_ALLOWANCE = 8, 200_000
 # Forward mode takes a pass for each input. It takes them all if they are few, or all together brief.
 _FEW_INPUTS, _MOST_TURNS, _TURNS_PER_PASS = 32, 5_000_000, 5000
 
+# Told before the function is compiled, and before it is run.
+Announce = Callable[[Literal["compile", "run"]], None]
+
 
 class Pass(NamedTuple):
     """One run of a derivative. `derivatives` are the active inputs' adjoints, or the active outputs' tangents."""
@@ -36,7 +39,7 @@ class Subject:
     """Several results count as one number, their sum with random weights. Making this runs the function once."""
 
     def __init__(
-        self, builds: Builds, leaves: Sequence[Any], tape_limit: int, on_start: Callable[[], None] = lambda: None
+        self, builds: Builds, leaves: Sequence[Any], tape_limit: int, announce: Announce = lambda kind: None
     ) -> None:
         self.builds = builds
         self.compilation = compilation = builds.compilation
@@ -45,7 +48,7 @@ class Subject:
         self.is_forward = compilation.directions[0] == "forward"
         self.inputs = Layout(compilation.ports.inputs, leaves)
         self.point = self.inputs.vector
-        self.results = self._first_run(leaves, on_start)
+        self.results = self._first_run(leaves, announce)
         self.outputs = Layout(compilation.ports.outputs, self.results)
         self.is_scalar = compilation.program.result.is_leaf and self.outputs.size == 1 and not np.ndim(self.results[0])
         random = np.random.default_rng(0)
@@ -53,12 +56,13 @@ class Subject:
         self.usual = float(self.weights @ self.outputs.vector)
         self.magnitude = float(self.weights @ np.abs(self.outputs.vector))
 
-    def _first_run(self, leaves: Sequence[Any], on_start: Callable[[], None]) -> list[Any]:
+    def _first_run(self, leaves: Sequence[Any], announce: Announce) -> list[Any]:
         builds, fuel = self.builds, self.builds.trial_fuel
         while True:
             self.level, fuel = (QUICK, fuel) if fuel else (OPTIMISED, ENDLESS)
+            announce("compile")
             executable = builds.primal(self.level)
-            on_start()
+            announce("run")
             builds.watch.start(fuel)
             started = time.perf_counter()
             try:

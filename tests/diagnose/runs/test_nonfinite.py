@@ -324,6 +324,7 @@ def test_says_where_each_factor_of_zero_times_infinity_came_from():
         (softmax, [1.0, 900.0], "x - np.max(x)"),
         (log_of_underflow, [1.0, -900.0], "x - np.max(x)"),
         (angle, [1.0, 0.0], "np.clip"),
+        (lambda x: x[0] ** x[1], [-1.0, 2.0], "negative base"),
     ],
 )
 def test_the_fix_suits_the_pattern(function, argument, fix):
