@@ -9,6 +9,7 @@ import itertools
 import linecache
 import math
 import operator
+import os
 import re
 import warnings
 
@@ -21,6 +22,8 @@ import scipy.special
 
 import jupyter_addebug as ad
 
+IS_THOROUGH = bool(os.environ.get("ADDEBUG_TEST_THOROUGH"))
+_STEP = 1e-6
 _rng = np.random.default_rng(0)
 INPUTS = {
     "x": np.array([0.7, 1.3, 1.9, 0.4]),
@@ -104,32 +107,58 @@ def _assert_close(found, wanted, tolerance, what):
     np.testing.assert_allclose(found * 1, wanted * 1, rtol=tolerance, atol=tolerance, err_msg=what)
 
 
-def assert_agree(rows):
-    function, step = function_of(rows), 1e-6
+def _slope(truth, high, low):
+    is_finite = np.isfinite(truth)
+    return (np.where(is_finite, high, 0) - np.where(is_finite, low, 0)) / (2 * _STEP)
+
+
+def _references(rows):
+    """For each row, the value and the slope of each of its arrays. Integers have the slope None."""
+    columns = zip(*(_interpreted(rows, shift) for shift in (0.0, _STEP, -_STEP)), strict=True)
+    return [
+        [(leaf[0], _slope(*leaf) if leaf[0].dtype.kind in "fc" else None) for leaf in zip(*row, strict=True)]
+        for row in columns
+    ]
+
+
+def _assert_values(row, found, reference):
+    for value, (truth, _) in zip(_leaves(found), reference, strict=True):
+        assert value.dtype == truth.dtype, f"{row}: dtype {value.dtype}, wanted {truth.dtype}"
+        _assert_close(value, truth, 1e-11, f"value of {row}")
+
+
+def _assert_forward_mode(function, rows, references):
     values, tangents = ad.jvp(function, tuple(INPUTS.values()), tuple(_DIRECTION))
-    reverse_values, pullback = ad.vjp(function, *INPUTS.values())
-    wanted, above, below = (_interpreted(rows, shift) for shift in (0.0, step, -step))
+    for row, value, tangent, reference in zip(rows, values, tangents, references, strict=True):
+        _assert_values(row, value, reference)
+        for change, (truth, slope) in zip(_leaves(tangent), reference, strict=True):
+            if slope is not None:
+                _assert_close(np.where(np.isfinite(truth), change, 0), slope, 2e-6, f"forward derivative of {row}")
+
+
+def _assert_reverse_mode(function, rows, references):
+    values, pullback = ad.vjp(function, *INPUTS.values())
     rng = np.random.default_rng(1)
-    for n, row in enumerate(rows):
-        seeds, expected = [], 0.0
-        columns = _leaves(values[n]), _leaves(reverse_values[n]), _leaves(tangents[n]), wanted[n], above[n], below[n]
-        for value, again, tangent, truth, high, low in zip(*columns, strict=True):
-            assert value.dtype == truth.dtype, f"{row}: dtype {value.dtype}, wanted {truth.dtype}"
-            _assert_close(value, truth, 1e-11, f"value of {row}")
-            _assert_close(again, truth, 1e-11, f"reverse-mode value of {row}")
-            seed = rng.normal(size=value.shape) + (1j * rng.normal(size=value.shape) if value.dtype.kind == "c" else 0)
-            if value.dtype.kind in "fc":
-                is_finite = np.isfinite(truth)
-                slope = (np.where(is_finite, high, 0) - np.where(is_finite, low, 0)) / (2 * step)
-                _assert_close(np.where(is_finite, tangent, 0), slope, 2e-6, f"forward derivative of {row}")
-                seed = seed * is_finite
-                expected += np.sum(seed * tangent, where=is_finite).real
-            seeds.append(np.asarray(seed).astype(value.dtype) if value.dtype.kind in "fc" else None)
-        others = itertools.repeat(None)
-        gradients = pullback(tuple(_like(value, iter(seeds) if m == n else others) for m, value in enumerate(values)))
-        found = sum(np.sum(gradient * change) for gradient, change in zip(gradients, _DIRECTION, strict=True))
-        tolerance = 1e-3 if re.search(r"\b[fF]\b|float32|complex64", row) else 1e-9
-        _assert_close(np.asarray(found), np.asarray(expected), tolerance, f"reverse derivative of {row}")
+    for n, (row, reference) in enumerate(zip(rows, references, strict=True)):
+        _assert_values(row, values[n], reference)
+        for position, (truth, slope) in enumerate(reference):
+            if slope is None:
+                continue
+            real, imaginary = rng.normal(size=(2, *truth.shape)) * np.isfinite(truth)
+            seed = np.asarray(real + 1j * imaginary if truth.dtype.kind == "c" else real, truth.dtype)
+            own, others = (seed if m == position else None for m in itertools.count()), itertools.repeat(None)
+            gradients = pullback(tuple(_like(value, own if m == n else others) for m, value in enumerate(values)))
+            found = sum(np.sum(gradient * change) for gradient, change in zip(gradients, _DIRECTION, strict=True))
+            tolerance = 1e-4 if truth.dtype in (np.float32, np.complex64) else 1e-5
+            _assert_close(found, np.sum(seed * slope).real, tolerance, f"reverse derivative {position} of {row}")
+
+
+def assert_agree(rows, has_rules=False):
+    """Both modes differentiate the same loops, so a quick run tries forward mode only where there are rules."""
+    function, references = function_of(rows), _references(rows)
+    _assert_reverse_mode(function, rows, references)
+    if has_rules or IS_THOROUGH:
+        _assert_forward_mode(function, rows, references)
 
 
 def assert_second_derivatives_agree(rows):

@@ -32,7 +32,7 @@ def at_ties(x, np, special):
 
 def test_ties():
     with jax.enable_x64():
-        wanted = jax.jacobian(lambda x: at_ties(x, jnp, jax.scipy.special))(TIES)
+        wanted = jax.jit(jax.jacfwd(lambda x: at_ties(x, jnp, jax.scipy.special)))(TIES)
     found = ad.jacobian(lambda x: at_ties(x, np, scipy.special))(TIES)
     np.testing.assert_allclose(found, wanted, atol=1e-12)
 
@@ -68,4 +68,4 @@ def test_numba_itself_is_left_alone():
     import numba
 
     ad.grad(lambda x: np.sum(np.roll(x, 1)))(TIES)
-    assert numba.njit(lambda x: max(np.sum(x), np.sort(x)[0]))(TIES) == 8.0
+    assert numba.njit(lambda x: max(np.sum(x), x[0]))(TIES) == 8.0

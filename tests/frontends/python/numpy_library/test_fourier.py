@@ -13,4 +13,4 @@ np.fft.fftfreq(5, p), np.fft.fftfreq(4), np.fft.rfftfreq(6, d=0.1), np.fft.fftsh
 
 @pytest.mark.parametrize("rows", groups(TABLE, 1))
 def test_values_and_derivatives(rows):
-    assert_agree(rows)
+    assert_agree(rows, has_rules=True)

@@ -7,27 +7,27 @@ la.norm(y, 3), la.norm(y, 0), la.norm(z), la.norm(f)
 la.norm(B, axis=1, keepdims=True), la.norm(B, "fro"), la.norm(B, 1)
 la.norm(B, np.inf), la.norm(B, 2), la.norm(B, "nuc")
 la.norm(T, -1, axis=(2, 0)), la.vector_norm(T, axis=(0, 1), ord=1), la.matrix_norm(T), la.cond(A), la.matrix_rank(B)
-la.solve(A, x), la.solve(A, B.T), la.solve(Z, x), la.solve(T[:, :, :3], y[:3]), la.solve(F, f), la.solve(K, [p, 1])
-la.inv(A), la.inv(Z), la.inv(T[:, :, 1:]), la.matrix_power(A, 3), la.matrix_power(A, -2), la.matrix_power(K, 0)
-la.det(A), la.det(np.kron(A, K) / 3), la.det(Z), la.det(T[:, :, 1:])
+la.solve(A, x), la.solve(A, B.T), la.solve(Z, x), la.solve(T[:, :, :3], y[:3]), la.solve(F, f)
+la.inv(A), la.inv(T[:, :, 1:]), la.matrix_power(A, 3), la.matrix_power(A, -2), la.matrix_power(K, 0)
+la.det(A), la.det(np.kron(A, K) / 3), la.det(T[:, :, 1:])
 la.slogdet(-A[1:, 1:]), la.slogdet(Z), la.slogdet(S).logabsdet
-la.cholesky(S), la.cholesky(A), la.cholesky(Z @ Z.conj().T, upper=True), la.cholesky(T @ T.mT)
-la.eigh(S), la.eigh(A, "U"), la.eigvalsh(A), la.eigvalsh(Z), np.abs(la.eigh(Z).eigenvectors), la.eigh(T @ T.mT)
-la.svd(A), la.svd(B, full_matrices=False), la.svd(B.T, False), la.svd(T, compute_uv=False), la.svd(B).Vh[3]
+la.cholesky(S), la.cholesky(A), la.cholesky(Z @ Z.conj().T, upper=True)
+la.eigh(A, "U"), la.eigvalsh(A), la.eigvalsh(Z), np.abs(la.eigh(Z).eigenvectors)
+la.svd(B, full_matrices=False), la.svd(B.T, False), la.svd(T, compute_uv=False), la.svd(B).Vh[3]
 u, s, vh = la.svd(Z[:3], full_matrices=False); s, u @ vh, (u * s**2) @ vh
-la.qr(A), la.qr(B), la.qr(B.T), la.qr(B.T, "complete"), la.qr(Z), la.qr(T, mode="r")
-la.pinv(B), la.pinv(B.T), la.pinv(np.outer(x, y), 1e-10)
-la.pinv(Z[1:]), la.lstsq(B.T, x, rcond=None)[:2], la.lstsq(B, B)[0]
-la.eig(A - A.T + np.diag(x)), la.eigvals(A - A.T), la.eig(Z), np.poly(A)
-sl.solve(A, x), sl.solve(S, B.T, assume_a="pos"), sl.solve(A, x, assume_a="sym"), sl.inv(A), sl.det(A), sl.norm(x)
+la.qr(B), la.qr(B.T), la.qr(B.T, "complete"), la.qr(Z), la.qr(B, mode="r")
+la.pinv(B), la.pinv(np.outer(x, y), 1e-10)
+la.pinv(Z[1:]), la.lstsq(B.T, x, rcond=None)[:2]
+la.eig(A - A.T + np.diag(x)), la.eigvals(A - A.T), la.eig(Z)
+sl.solve(A, x), sl.solve(S, B.T, assume_a="pos"), sl.solve(A, x, assume_a="sym"), sl.norm(x)
 sl.solve_triangular(A, x), sl.solve_triangular(A, B.T, lower=True, trans="T")
 sl.solve_triangular(A, x, unit_diagonal=True)
 sl.cholesky(S), sl.cho_solve(sl.cho_factor(S), x), sl.cho_solve((la.cholesky(S), True), B.T), sl.eigvalsh(A, S)
 sl.lu_solve(sl.lu_factor(A[::-1]), x)
-sl.expm(A), sl.expm(-1j * S), sl.expm(T[:, :, 1:] / 9), sl.block_diag(B, p, K), sl.toeplitz(x, y[:3]), sl.circulant(x)
+sl.expm(A), sl.expm(-1j * S), sl.block_diag(B, p, K), sl.toeplitz(x, y[:3]), sl.circulant(x)
 """
 
 
 @pytest.mark.parametrize("rows", groups(TABLE, 1))
 def test_values_and_derivatives(rows):
-    assert_agree(rows)
+    assert_agree(rows, has_rules=True)

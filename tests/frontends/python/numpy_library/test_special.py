@@ -24,4 +24,4 @@ sp.kve(2, x), sp.expi(x), sp.exp1(x), sp.ellipk(y), sp.ellipe(y)
 
 @pytest.mark.parametrize("rows", groups(TABLE))
 def test_values_and_derivatives(rows):
-    assert_agree(rows)
+    assert_agree(rows, has_rules=True)
