@@ -4,8 +4,19 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from ..ir import intrinsics, types
+from ..ir.editing import reachable_globals
 from ..ir.flow import returning_blocks
-from ..ir.model import INTEGER_BINARY, Argument, Constant, Function, Global, Instruction, Value, integer_of
+from ..ir.model import (
+    INTEGER_BINARY,
+    Argument,
+    Constant,
+    Function,
+    Global,
+    GlobalVariable,
+    Instruction,
+    Value,
+    integer_of,
+)
 from ..rules.bits import is_sign_only
 from ..rules.calls import CallKind, call_kind
 from ..rules.maths import RULES, operation
@@ -118,8 +129,13 @@ class DependenceGraph:
             self._foreign(call, arguments)
 
     def _foreign(self, instruction: Instruction, operands: list[Value]) -> None:
-        sources: list[Node] = [*operands, *self.memory.reachable(operands), self._foreign_state]
-        targets: list[Node] = list(self.memory.written(instruction))
+        # Code that is not analysed, such as a callback or a variadic function, may use globals too.
+        used = reachable_globals(value for value in instruction.operands if isinstance(value, Function))
+        shared = self.memory.reachable(
+            [item for item in used if isinstance(item, GlobalVariable) and not item.is_constant]
+        )
+        sources: list[Node] = [*operands, *self.memory.reachable(operands), *shared, self._foreign_state]
+        targets: list[Node] = [*self.memory.written(instruction), *shared]
         if instruction.type.is_pointer:
             targets += self.memory.reachable([instruction])
         elif not instruction.type.is_int:

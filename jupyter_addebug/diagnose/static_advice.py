@@ -83,8 +83,7 @@ def bit_operations(function: str, source: str, language: str) -> Texts:
 
 def given_shadow(variable: str) -> Texts:
     return (
-        f"A value with a derivative goes through the global `{variable}`, which has been given a shadow. The "
-        "derivative is right.",
+        f"A value with a derivative goes through the global `{variable}`, which has been given a shadow.",
         "Enzyme may refuse such a global. To be safe with it, pass the memory as an argument.",
     )
 

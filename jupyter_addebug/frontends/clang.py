@@ -29,6 +29,8 @@ _FLAGS = (
     *("-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names", "-ffp-contract=off", "-fno-math-errno", "-fPIC"),
     *("-fno-stack-protector", "-U_FORTIFY_SOURCE", "-D__NO_INLINE__", "-UNDEBUG", "-w", "-fno-color-diagnostics"),
     *("-H", "-fno-caret-diagnostics", f"-ferror-limit={_MOST_ERRORS}"),
+    # Eigen's own vector code is assembly and bit tricks.
+    "-DEIGEN_DONT_VECTORIZE",
     # Only Enzyme's plugin knows this attribute.
     '-Denzyme_inactive=annotate("enzyme_inactive")',
 )

@@ -11,6 +11,11 @@ _EQUALITY = re.compile(rf"= fcmp (?:\w+ )*?(oeq|une|ueq|one) (double|float) {_OP
 _CHOICE = re.compile(r"= select (?:\w+ )*?(i1 [^,\n]+, (double|float) [^,\n]+, \2 [^,\n]+)")
 _HIDDEN_EQUALITY = re.compile(rf"= call i1 @addebug\.hidden\.(\w+)\.(\w+)\(\2 {_OPERAND}, \2 {_OPERAND}\)")
 _HIDDEN_CHOICE = re.compile(r"= call \w+ @addebug\.hidden\.select\.\w+\((i1 [^,\n]+, [^,\n]+, [^,\n]+)\)")
+# Inlining hands a function's attributes on to the calls in it.
+_HIDDEN_CALL = re.compile(r"= (?:tail )?call [^@\n]*@addebug\.hidden\..*")
+_GAINED = re.compile(
+    r" (?:tail|noundef|zeroext|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc|nofpclass\([^)]*\)|#\d+)(?=[ ,]|$)"
+)
 _DECLARATION = re.compile(r"^(?:; Function Attrs.*\n)?declare \w+ @addebug\.hidden\..*\n", re.M)
 _PURE = "nounwind willreturn speculatable memory(none)"
 _DECLARATIONS = "".join(
@@ -28,7 +33,6 @@ def hide(text: str) -> str:
 
 
 def reveal(text: str) -> str:
-    if "nofpclass" in text:
-        text = re.sub(r" nofpclass\([^)]*\)", "", text)
+    text = _HIDDEN_CALL.sub(lambda match: _GAINED.sub("", match[0]), text)
     text = _HIDDEN_EQUALITY.sub(r"= fcmp \1 \2 \3, \4", _DECLARATION.sub("", text))
     return _HIDDEN_CHOICE.sub(r"= select \1", text)

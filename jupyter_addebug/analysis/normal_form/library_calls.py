@@ -114,6 +114,7 @@ _LOWERINGS: list[tuple[str, int | None, Lowering]] = [
         _raising(intrinsics.ABORTED),
     ),
     (r"__cxa_throw|__cxa_rethrow|_ZN?St.*(__throw_|__libcpp_verbose_abort).*", None, _raising(intrinsics.THROWN)),
+    (r"llvm\.invariant\.start.*", None, lambda _, call: constant(call.type, 0)),
     (r"llvm\.(lifetime|dbg|assume|experimental\.noalias|invariant\.end|donothing|sideeffect).*", None, lambda *_: None),
 ]
 _lowering_by_name: dict[tuple[str, int], Lowering | None] = {}

@@ -3,8 +3,10 @@
 import re
 
 from ...findings.diagnostic import DiagnosedError, Diagnostic
+from ...findings.spans import Frame
 from ...ir import types
 from ...ir.builder import Builder
+from ...ir.debug_info import DebugInfo
 from ...ir.editing import rewrite
 from ...ir.flow import closure
 from ...ir.lexer import name_of
@@ -32,6 +34,16 @@ def check_target(text: str) -> None:
         raise DiagnosedError(Diagnostic("unsupported", message, "Compile it again for a 64-bit CPU."))
 
 
+def check_jumps(module: Module, sources: dict[str, str]) -> None:
+    """A jump out of a function would leave the reverse pass with no record of the way back."""
+    debug = DebugInfo(module)
+    for call in (item for function in module.definitions for item in function.instructions):
+        if re.fullmatch(r"_*(sig)?longjmp(_chk)?", call.callee_name):
+            frames = tuple(Frame(at.function, at.span, at.span.file in sources) for at in debug.locations(call))
+            message, help = "`longjmp` cannot be differentiated through.", "Return a status instead."
+            raise DiagnosedError(Diagnostic("unsupported", message, help, frames=frames))
+
+
 def make_portable(module: Module) -> None:
     aliases = {name_of(match[1]): name_of(match[2]) for line in module.preamble if (match := _ALIAS.match(line))}
     module.preamble = [line for line in module.preamble if not line.startswith(("$", "module asm"))]
@@ -48,6 +60,8 @@ def make_portable(module: Module) -> None:
                 module.functions.get(aliases.get(operand.name, ""), operand) if type(operand) is Global else operand
                 for operand in instruction.operands
             ]
+        if _packs_float(instruction):
+            instruction.flags = instruction.flags or "volatile"
         return _for_one_run(builder, instruction)
 
     for function in list(module.functions.values()):
@@ -63,6 +77,18 @@ def make_portable(module: Module) -> None:
 def _set_linkage(item: Function | GlobalVariable, is_defined: bool) -> None:
     item.prefix = ("internal " * is_defined + _LINKAGE.sub("", item.prefix)).strip()
     item.suffix = _PLACEMENT.sub("", item.suffix)
+
+
+def _packs_float(access: Instruction) -> bool:
+    """A small struct's float and integer travel as one i64. Unless it stays in memory, LLVM takes it apart by shifts."""
+    if access.opcode not in ("load", "store") or types.I64 not in (access.type, access.operands[0].type):
+        return False
+    place = access.operands[-1]
+    while isinstance(place, Instruction) and place.opcode == "getelementptr":
+        place = place.operands[0]
+    if not (isinstance(place, Instruction) and place.opcode == "alloca" and place.detail.size <= 16):
+        return False
+    return any(leaf.type == types.FLOAT for leaf in place.detail.leaves)
 
 
 def _for_one_run(builder: Builder, instruction: Instruction) -> Value | None:

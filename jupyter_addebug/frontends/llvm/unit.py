@@ -18,7 +18,7 @@ from ...ir.printer import print_module
 from ..clang import Compiled, compile_source
 from ..native import NativeFunction
 from ..program import FunctionInfo
-from .portability import check_target, keep_lines_only, make_portable
+from .portability import check_jumps, check_target, keep_lines_only, make_portable
 from .reading import checked_text, defined_symbols, locate_in_own_text, original_source
 from .source_types import SourceTypes, Variable
 from .stand_ins import with_stand_ins
@@ -76,6 +76,7 @@ def _load(function: NativeFunction) -> Unit:
     source_types = SourceTypes(module)
     functions = _user_functions(module, source_types, sources, main)
     parameters = {name: source_types.of_arguments(module.functions[name]) for name in functions}
+    check_jumps(module, sources)
     make_portable(module)
     keep_lines_only(module)
     return Unit(print_module(module).text, language, main, functions, parameters, sources, compiled.is_stale)

@@ -57,6 +57,16 @@ def test_cpp_names_vectors_and_plain_structs():
         assert words in ad.debug(source(text, name, "c++"), 1.0).diagnostics[0].message
 
 
+def test_a_float_and_an_integer_in_one_register():
+    text = """
+    typedef struct { float value; int power; } Term;
+    Term raised(Term t) { return (Term){t.value * t.value, 2 * t.power}; }
+    float f(float x) { Term t = raised(raised((Term){x, 1})); return t.value * t.power; }"""
+    assert ad.value_and_grad(source(text))(2.0) == (64, 128)
+    assert ad.jvp(source(text), (2.0,), (1.0,)) == (64, 128)
+    assert ad.debug(source(text), 2.0).gradient == {"x": 128}
+
+
 def test_include_paths_defines_and_changed_headers(tmp_path):
     header = tmp_path / "my folder" / "scale.h"
     header.parent.mkdir()
@@ -113,6 +123,12 @@ FAULTS = [
         "type-conflict",
         "union U { double d; float s; };\nfloat low(union U *u) { return u->s; } // here\n"
         "double f(double x) { union U u = {x}; return low(&u); }",
+    ),
+    ("c", "unsupported", "#include <setjmp.h>\njmp_buf back;\ndouble f(double x) {\n  longjmp(back, 1); // here\n}"),
+    (
+        "c",
+        "no-derivative",
+        "double kept;\ndouble g(int n, ...) { return kept; }\ndouble f(double x) { kept = x;\n return g(1); // here\n}",
     ),
     ("c", "crash", "double f(double x) {\n  int n = x;\n  return x * (7 / n); // here\n}"),
     ("c", "exception", "#include <assert.h>\ndouble f(double x) {\n  assert(x > 0); // here\n  return x; }"),
