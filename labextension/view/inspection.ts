@@ -67,6 +67,7 @@ export class Inspection {
   begin(): void {
     if (this.hasBegun) return;
     this.hasBegun = true;
+    this.report.identifyInstructions();
     const { summary, detail } = this.report;
     const entry = detail.stored.entry ?? detail.stored.functions[0]?.name;
     if (entry !== undefined) this.selectFunction(entry);

@@ -36,6 +36,12 @@ def test_a_saved_version_1_report_opens_on_its_root_cause(show):
     expect(view.locator(".ad-plot")).to_have_count(4)
 
 
+def test_an_instruction_with_no_id_is_found_by_its_text(show):
+    stored = reports.springs().to_dict()
+    stored["diagnostics"][0]["uid"] = None
+    expect(rows(show(stored), "ir", '.ad-selected[data-severity="error"]')).to_contain_text("@llvm.sqrt.f64")
+
+
 def test_selecting_a_finding_or_a_frame_selects_it_everywhere(view):
     press(view, "The point lies on a corner")
     expect(node(view, "energy")).to_have_attribute("aria-pressed", "true")

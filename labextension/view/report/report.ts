@@ -1,4 +1,4 @@
-import { Detail } from "./detail";
+import { Detail, sameSpan } from "./detail";
 import { type Diagnostic, type Summary, summarySchema, VERSION } from "./schema";
 import { Stage } from "./stage";
 import { checked, reasonOf } from "./unpack";
@@ -44,6 +44,18 @@ export class Report {
       this.openedStages.set(stored.key, new Stage(stored.key, stored.title, stored.content, key === this.mainKey));
     }
     return stored && this.openedStages.get(stored.key);
+  }
+
+  /** Gives a diagnostic that only quotes its instruction that instruction's id, if its line has it just once. */
+  identifyInstructions(): void {
+    for (const diagnostic of this.summary.diagnostics) {
+      const { uid, instruction, location } = diagnostic;
+      const main = uid === null && instruction ? this.main : undefined;
+      const found = [...(main?.notes ?? [])].filter(
+        ([row, { span }]) => sameSpan(span, location) && main!.lines[row]?.includes(instruction!.trim()),
+      );
+      if (found.length === 1) diagnostic.uid = found[0][1].origin;
+    }
   }
 
   /** The failing instruction's row in the main stage. */
