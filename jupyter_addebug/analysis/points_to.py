@@ -196,9 +196,9 @@ class PointsTo:
                 self._copy_pointers(copy)
             # Last, when all that will be merged has been.
             if changes == self._unifier.changes + len(self._cells):
-                for step, first, second in self._distance_steps:
+                for moved, first, second in self._distance_steps:
                     (one, start), (other, end) = self.cell(first), self.cell(second)
-                    self._unifier.repeat(self._cell(step), gcd(one.period, end - start) if one is other else 1)
+                    self._unifier.repeat(self._cell(moved), gcd(one.period, end - start) if one is other else 1)
 
     def _follow_integer(self, step: Instruction, becomes_pointer: bool) -> None:
         operands = step.operands

@@ -43,7 +43,7 @@ def investigate_calls(
     describe_program(report, host.program)
     request.progress("running the program", 0.1)
     outcome = run_host(request, unit, host, program or host.program, leaves)
-    report.output, parts = outcome.output, []
+    report.output, parts = outcome.output, list[Part]()
     paths = _paths(outcome.compilation, host)
     for number, sample in sorted(outcome.samples.items()):
         part = Report("")

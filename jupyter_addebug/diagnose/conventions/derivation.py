@@ -70,7 +70,7 @@ class Compiler:
         return self._made[key]
 
     def survey(self, shape: Shape) -> Survey:
-        return self._once(("survey", shape), lambda: Survey(self._unit, shape))  # type: ignore[no-any-return]
+        return self._once(("survey", shape), lambda: Survey(self._unit, shape))
 
     def derivative(self, shape: Shape) -> Compiled:
         def make() -> Compiled:
@@ -78,7 +78,7 @@ class Compiler:
             _ = compiled.compilation.has_error or compiled.executable
             return compiled
 
-        return self._once(("derivative", shape), make)  # type: ignore[no-any-return]
+        return self._once(("derivative", shape), make)
 
 
 class Numbers(NamedTuple):
@@ -89,7 +89,9 @@ class Numbers(NamedTuple):
 
     @property
     def is_finite(self) -> bool:
-        return all(np.isfinite(values).all() for values in (*self.shadows.values(), *self.returned.values()))
+        return all(
+            np.isfinite(values).all() for values in (*self.shadows.values(), np.array([*self.returned.values()]))
+        )
 
 
 class Captured(NamedTuple):

@@ -1,7 +1,7 @@
 """One report from the reports on a program's several calls to Enzyme."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...findings.diagnostic import Diagnostic
 from ...findings.spans import Frame
@@ -27,7 +27,7 @@ def merge(report: Report, parts: list[Part]) -> None:
     nodes: dict[str, FunctionNode] = {}
     for part in (main, *parts):
         nodes = {node.name: node for node in part.report.functions} | nodes
-    gradient, checks = {}, []
+    gradient, checks = dict[str, Any](), list[Check]()
     for part in parts:
         prefix = f"{part.label}: " * (len(parts) > 1)
         report.diagnostics += [_reached_from(found, part, part is main) for found in part.report.diagnostics]

@@ -137,7 +137,7 @@ class Replay:
                     item.flags = item.flags or "volatile"
         builder = self._builder = begin_entry(module)
         self._table = allocate(builder, i64(8 * (self._seed_slot + 1 + 6 * len(shape.strands))), "table")
-        image = allocate(builder, builder.call_named(_IMAGE_SIZE, types.I64, []), "image")
+        image = allocate(builder, builder.call_named(_IMAGE_SIZE, types.I64, []), "frame.image")
         self._zero = builder.call_named(_ZERO, types.I64, [])
         self._write_skeleton()
         restoring = builder.call_named(RESTORE, types.VOID, [self._table, image])

@@ -16,7 +16,8 @@ _NEVER_FREED = 1 << 40
 
 def memory_at(address: int, size: int) -> np.ndarray:
     """Bytes of this process, in place."""
-    return np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8) if size else np.empty(0, np.uint8)
+    data: Any = (ctypes.c_char * size).from_address(address) if size else bytearray()
+    return np.frombuffer(data, np.uint8)
 
 
 class Extent(NamedTuple):

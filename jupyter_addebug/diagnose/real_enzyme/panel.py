@@ -1,5 +1,6 @@
 """Enzyme's activity and derivative as stages of the report, and the lines on which its activity differs from ours."""
 
+import dataclasses
 import re
 from collections import defaultdict
 
@@ -83,15 +84,15 @@ def compare_activity(report: Report, handover: Handover) -> list[Diagnostic]:
     for number, note in main.notes.items():
         if note.span and note.activity and _ARITHMETIC.search(lines[number]):
             ours[note.span].append(number)
-    found = []
+    found: list[tuple[str, Span]] = []
     for span in sorted(ours.keys() & theirs, key=lambda span: (span.line, span.column)):
         if theirs[span] != any((verdict := main.notes[number].activity) and verdict.active for number in ours[span]):
             words = ("active", "constant") if theirs[span] else ("constant", "active")
             is_new_line = not found or found[-1][1].line != span.line
             found += [(f"{words[0]} for Enzyme and {words[1]} for the built-in engine", span)] * is_new_line
             for number in ours[span]:
-                main.notes[number] = LineNote(
-                    **vars(main.notes[number]) | {"remark": f"Enzyme treats this as {words[0]}."}
+                main.notes[number] = dataclasses.replace(
+                    main.notes[number], remark=f"Enzyme treats this as {words[0]}."
                 )
     if not found:
         return []

@@ -80,7 +80,7 @@ def _set_linkage(item: Function | GlobalVariable, is_defined: bool) -> None:
 
 
 def _packs_float(access: Instruction) -> bool:
-    """A small struct's float and integer travel as one i64. Unless it stays in memory, LLVM takes it apart by shifts."""
+    """A small struct's float and integer travel as one i64. Outside memory, LLVM would part them by shifts."""
     if access.opcode not in ("load", "store") or types.I64 not in (access.type, access.operands[0].type):
         return False
     place = access.operands[-1]

@@ -195,6 +195,32 @@ def test_the_same_memory_twice():
         assert findings(run_main(text.replace("SECOND", second))[0]) == [(code, header_line(text)) for code in codes]
 
 
+def test_the_other_markers():
+    report, printed = run_main(
+        """
+        extern int enzyme_const_return, enzyme_runtime_activity, enzyme_strong_zero;
+        int __enzyme_augmentsize(void *, ...);
+        void __enzyme_augmentfwd(void *, ...), __enzyme_reverse(void *, ...);
+        double f(double *x, double *y) { *y = *x * *x; return 100 * *x; }
+        double g(double *x, double *k) { return *x * *k; }
+        double h(double x, double k) { return k * sqrt(x); }
+        int main() {
+          double x = 3, dx = 0, y, dy;
+          int size = __enzyme_augmentsize(f, enzyme_dup, enzyme_dup);
+          void *tape = malloc(size);
+          __enzyme_augmentfwd(f, enzyme_const_return, enzyme_allocated, size, enzyme_tape, tape, &x, &dx, &y, &dy);
+          for (int turn = 0; turn < 2; turn++) {
+            dy = 1;
+            __enzyme_reverse(f, enzyme_const_return, enzyme_nofree, enzyme_tape, tape, &x, &dx, &y, &dy);
+          }
+          printf("%g ", dx), dx = 0;
+          __enzyme_autodiff(g, enzyme_runtime_activity, &x, &dx, &y, &y);
+          printf("%g %g %g", dx, y, __enzyme_autodiff(h, enzyme_strong_zero, 0.0, enzyme_const, 0.0));
+        }"""
+    )
+    assert (findings(report), printed) == ([], [12, 9, 9, 0])
+
+
 def test_random_numbers_are_drawn_once():
     report, (slope, following, first, second) = run_main(
         """
