@@ -97,7 +97,7 @@ def command_for(language: str) -> list[str]:
     if system:
         return system
     versions = f"{_OLDEST_CLANG} to {binding.llvm_version_info[0]}"
-    help = f'Run `pip install "jupyter_addebug[c]"`, or put clang {versions} on the PATH.'
+    help = f'Run `pip install "ziglang==0.17.*"` (the `c` extra), or put clang {versions} on the PATH.'
     raise DiagnosedError(Diagnostic("unsupported", f"{language.upper()} needs clang, and none was found.", help))
 
 

@@ -43,7 +43,7 @@ def find_library() -> Path:
     except metadata.PackageNotFoundError:
         pass
     if sys.version_info[:2] == (3, 11):
-        message = '`--engine enzyme` needs Enzyme: run `pip install "jupyter_addebug[enzyme]"`.'
+        message = "`--engine enzyme` needs Enzyme: run `pip install enzyme-ad==0.0.16`."
     else:
         message = "`--engine enzyme` needs Python 3.11, the only version that Enzyme's wheel is built for."
     raise DiagnosedError(Diagnostic("enzyme-setup", message))

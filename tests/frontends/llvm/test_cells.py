@@ -84,7 +84,7 @@ def test_with_no_compiler(monkeypatch):
     monkeypatch.setattr(clang, "command_for", clang.command_for.__wrapped__)
     monkeypatch.setattr(clang, "_system_clang", lambda: None)
     monkeypatch.setattr(clang, "_zig_folder", lambda: None)
-    assert "jupyter_addebug[c]" in ad.debug(source("double f(double lonely) { return 1; }"), 1.0).diagnostics[0].help
+    assert 'pip install "ziglang' in ad.debug(source("double f(double lonely) { return 1; }"), 1.0).diagnostics[0].help
 
 
 def test_the_bundled_library_serves_where_the_machine_has_no_headers(monkeypatch):
