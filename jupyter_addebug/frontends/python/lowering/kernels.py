@@ -86,6 +86,9 @@ def kernel(function: Any, operands: tuple[types.Type, ...]) -> Native | None:
             ty, value = context.call(builder, form, *zip(inputs, cast, strict=True))
             return context.cast(builder, value, ty, result)
         value = loop(context, builder, result(*inputs), cast)
+        if function is np.floor_divide and isinstance(result, types.Float):
+            # Numba signs a quotient of zero by arithmetic on the operands, which would pass for a slope.
+            return builder.call_named(f"llvm.floor.f{result.bitwidth}", value.type, [value])
         return context.data_model_manager[result].from_return(builder, value)
 
     return Native(result, emit)

@@ -15,7 +15,7 @@ from ..guards import check_product
 from ..natives import Native, constant, native
 from ..value_types import Callee, Fields, NumberList, Static
 from .builder import I64, Builder
-from .kernels import emit_power
+from .kernels import emit_power, kernel
 from .units import raise_if
 from .views import is_numeric
 
@@ -88,6 +88,10 @@ def _quotient(*operands: types.Type) -> Native | None:
 def _register_division(function: Any, in_place: Any) -> None:
     @native(function, in_place)
     def divide(left: types.Type, right: types.Type) -> Native | None:
+        are_real = all(isinstance(ty, types.Integer | types.Float) for ty in (left, right))
+        if are_real and any(isinstance(ty, types.Float) for ty in (left, right)):
+            # Numba's own have the wrong slope where the quotient or the remainder is zero.
+            return kernel(function, (left, right))
         if not all(types.unliteral(ty) == types.int64 for ty in (left, right)):
             return None
 

@@ -74,6 +74,11 @@ def _cbrt(x: Any) -> Any:
     return from_libm("cbrt", x)
 
 
+@loop_form("f", np.sign)
+def _sign(x: Any) -> Any:
+    return np.heaviside(x, 0.5) * 2.0 - 1.0
+
+
 @elementwise(np.heaviside)
 def _heaviside(x: Any, at_zero: Any) -> Any:
     return select(x == 0, at_zero, select(x > 0, 1.0, select(x < 0, 0.0, np.nan)))
@@ -137,6 +142,11 @@ def _sinc(x: Any) -> Any:
 @implements(np.divmod)
 def _divmod(x1: Any, x2: Any) -> Any:
     return np.floor_divide(x1, x2), np.remainder(x1, x2)
+
+
+@implements(divmod)
+def _builtin_divmod(x: Any, y: Any) -> Any:
+    return x // y, x % y
 
 
 @implements(np.modf, math.modf)
