@@ -28,6 +28,8 @@ _OWN_PACKAGE = __name__.rpartition(".")[0]
 _MOST_ROUTINES = 512
 # Each item of a tuple is a value of its own in the IR.
 _LONGEST_TUPLE = 500
+# Library functions that stand for methods of particular objects, by the object's id and the method's name.
+METHOD_BODIES: dict[tuple[int, str], Any] = {}
 
 
 class Routines:
@@ -109,6 +111,8 @@ def carried_values(value: Any) -> tuple[Any, list[Any], dict[str, Any]]:
         function, leading, keywords = carried_values(value.func)
         return function, [*leading, *value.args], keywords | value.keywords
     if isinstance(value, MethodType):
+        if body := METHOD_BODIES.get((id(value.__self__), getattr(value, "__name__", ""))):
+            return body, [], {}
         function, leading, keywords = carried_values(value.__func__)
         return function, [*leading, value.__self__], keywords
     if isinstance(value, RuledFunction) or is_foreign(value) or isinstance(value, type | FunctionType):

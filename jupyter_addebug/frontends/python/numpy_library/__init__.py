@@ -10,7 +10,7 @@ _FAMILIES = (
     "function_objects",
 )
 # Code can only use a part of SciPy that has been imported, and importing it is slow.
-_SCIPY_PARTS = ("fft", "integrate", "linalg", "special")
+_SCIPY_PARTS = ("fft", "integrate", "linalg", "special", "stats")
 
 for _family in _FAMILIES:
     importlib.import_module(f".{_family}", __name__)
