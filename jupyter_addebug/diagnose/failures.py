@@ -4,6 +4,8 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from numpy.linalg import LinAlgError
+
 from ..analysis.ports import Port
 from ..findings.diagnostic import DiagnosedError, Diagnostic
 from ..findings.symbols import readable_name
@@ -51,6 +53,7 @@ _OWN_FAILURES = {
 }
 _HELP: dict[type[BaseException], str] = {
     IndexError: "Check the index against the array's length: the last element of `x` is `x[len(x) - 1]`.",
+    LinAlgError: "Check how the matrix is built. If it is only just singular, add a little to its diagonal.",
     ZeroDivisionError: "Check the divisor, or divide floats, which gives infinity.",
 }
 

@@ -44,6 +44,8 @@ _OPERATIONS = {
     "alloca": "a local variable",
     "ret": "a return",
 }
+# The operators that an instruction may be part of.
+_OPERATORS = {"fmul": (ast.Mult, ast.Pow), "frem": (ast.Mod, ast.FloorDiv), "floor": (ast.FloorDiv,)}
 _CALLS = {
     CallKind.ALLOCATE: "a new array",
     CallKind.COPY: "a copy",
@@ -91,13 +93,17 @@ def library_call(instruction: Instruction, locator: Locator) -> str | None:
     """The library function that the instruction is part of, as the user wrote it; None if that is not certain."""
     nodes = _written_at(instruction, locator)
     calls = [node for node in nodes if isinstance(node, ast.Call)]
+    if instruction.origin.opcode == "select":
+        calls = [call for call in calls if ast.unparse(call.func).endswith(".where")] or calls
+    if instruction.origin.opcode == "fcmp" and len(calls) > 1:
+        calls = [call for call in calls if re.search(r"\.arg(min|max|sort)$", ast.unparse(call.func))] or calls
     rivals = ast.Compare if instruction.origin.opcode == "fcmp" else ast.BinOp
     is_operator = instruction.origin.opcode in ("fcmp", *FLOAT_BINARY) or operation(instruction.origin) in (
         "pow",
         "powi",
     )
     if len(calls) == 1 and not (is_operator and any(isinstance(node, rivals) for node in nodes)):
-        name = ast.unparse(calls[0].func)
+        name = re.sub(r".*[)\]](?=\.\w+$)", "", ast.unparse(calls[0].func))
         return name if len(name) <= _LONGEST_QUOTE else None
     return locator.library_function(instruction)
 
@@ -106,10 +112,20 @@ def step_phrase(instruction: Instruction, locator: Locator) -> str:
     """Such as "`np.argmax`" or "the test `x > 0`"; failing that, the operation."""
     if name := library_call(instruction, locator):
         return f"`{name}`"
-    tests = [ast.unparse(node) for node in _written_at(instruction, locator) if isinstance(node, ast.Compare)]
-    if instruction.origin.opcode == "fcmp" and tests and len(tests[0]) <= _LONGEST_QUOTE:
-        return f"the test `{tests[0]}`"
+    if instruction.origin.opcode == "fcmp" and (test := written_test(instruction, locator)):
+        return test
+    operators = _OPERATORS.get(operation(instruction.origin) or "", ())
+    nodes = [node for node in _written_at(instruction, locator) if isinstance(node, ast.BinOp)]
+    texts = [ast.unparse(node) for node in nodes if isinstance(node.op, operators)]
+    if len(texts) == 1 and len(texts[0]) <= _LONGEST_QUOTE:
+        return f"`{texts[0]}`"
     return operation_phrase(instruction.origin, locator)
+
+
+def written_test(instruction: Instruction, locator: Locator) -> str | None:
+    """The comparison that the instruction is, or begins."""
+    tests = [ast.unparse(node) for node in _written_at(instruction, locator) if isinstance(node, ast.Compare)]
+    return f"the test `{tests[0]}`" if tests and len(tests[0]) <= _LONGEST_QUOTE else None
 
 
 def number_text(number: float) -> str:

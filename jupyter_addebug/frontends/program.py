@@ -57,6 +57,8 @@ class CustomRule:
     function: str
     # The rule's derivative: the backward function, or the jvp.
     rule: FunctionInfo
+    # What gives the result in the function's place: the forward function, or the jvp.
+    forward: FunctionInfo | None = None
 
 
 @dataclass

@@ -17,6 +17,9 @@ _RATIO = 3.7
 _LONGEST_STEP = 0.3
 # A result is taken to be uncertain by this many roundings.
 _ROUNDINGS = 8
+# A stretch narrower than this share of the input may be a special case, and not a feature of the function.
+_WIDEST_CASE = 0.005
+_SAME_LINE = 0.03
 
 
 class Slope(NamedTuple):
@@ -41,6 +44,8 @@ class Comparison(NamedTuple):
     is_sharp: bool = False
     # Whether the estimate also holds over the next few shorter steps.
     is_firm: bool = False
+    # Another slope that holds over long steps, if the function is a fine staircase.
+    broadly: Slope | None = None
 
     @property
     def is_suspect(self) -> bool:
@@ -57,6 +62,16 @@ def are_apart(one: Slope, other: Slope, epsilon: float) -> bool:
     return abs(one.value - other.value) > margin
 
 
+def by_trend(found: Comparison, epsilon: float) -> Comparison:
+    """A search such as a bisection moves in tiny steps. A rule for it describes their trend, not the flat between."""
+    exact, trend = Slope(found.derivative, 0.0, 0.0), found.broadly
+    if trend is None and 0 < abs(found.jump) < _WIDEST_CASE * abs(found.derivative) * found.estimate.step:
+        trend = found.estimate
+    if trend is None or not found.is_suspect:
+        return found
+    return Comparison("mismatch" if are_apart(trend, exact, epsilon) else "agrees", exact.value, trend, is_firm=True)
+
+
 class Ladder:
     """`change(t)` is how much the function changes over the step t. `magnitude` is the size of its value."""
 
@@ -71,6 +86,29 @@ class Ladder:
         self._top = max(-reach, -int(math.log(_LONGEST_STEP / self._first, _RATIO)))
         self._bottom = min(reach, int(math.log(self._first / (50 * epsilon), _RATIO)))
         self._changes: dict[int, np.ndarray] = {}
+
+    def special_case(self, local: Comparison) -> Comparison | None:
+        """Outside `if abs(x) < 1e-4: return 1.0`, both sides lie on one line through the point, of another slope.
+
+        Those of a dead zone or of a rounded corner do not. `local` is what agrees inside.
+        """
+        widest, derivative = -int(math.log(_WIDEST_CASE / self._first, _RATIO)), self._derivative
+        gap = abs(self._rung(widest)[2] - derivative) if widest > self._top else 0.0
+        if not gap > _SAME_LINE * abs(derivative):
+            return None
+        inner = (rung for rung in range(widest, self._bottom) if abs(self._rung(rung)[2] - derivative) < gap / 2)
+        edge = next(inner, self._bottom) - 1
+        slope = self._extrapolated(edge - 1)[2]
+        strays = [
+            self._rung(edge - 1) - slope,
+            self._rung(edge) - slope,
+            self._rung(edge + 1) - derivative,
+            self._rung(edge + 2) - derivative,
+        ]
+        if not np.abs(strays).max() + self._rounding(edge) < _SAME_LINE * abs(slope - derivative):
+            return None
+        outer = Slope(slope, abs(strays[1][2]) + self._rounding(edge), self._step(edge))
+        return Comparison("mismatch", derivative, outer, outer, outer, locally=local.estimate)
 
     def compare(self) -> Comparison:
         if self._bears_out(0):
@@ -171,4 +209,17 @@ class Ladder:
         is_firm = all(abs(slope.value - best.value) < abs(derivative - best.value) / 20 for slope in following)
         lefts = {slope.step: slope for slope in sides[0] if slope.step < epsilon**0.7}
         is_sharp = any(are_apart(slope, lefts[slope.step], epsilon) for slope in sides[1] if slope.step in lefts)
-        return Comparison(outcome, derivative, best, left, right, jump, locally, is_sharp or bool(jump), is_firm)
+        is_sharp, broadly = is_sharp or bool(jump), self._trend(sides[2], best)
+        return Comparison(outcome, derivative, best, left, right, jump, locally, is_sharp, is_firm, broadly)
+
+    def _trend(self, slopes: list[Slope], best: Slope) -> Slope | None:
+        """The slope over long steps, where both sides share one that is clearly not the best."""
+        chords = {self._step(rung): self._rung(rung + 1) for rung in self._changes if rung + 1 in self._changes}
+        trends = [
+            slope
+            for slope in slopes
+            if slope.step > best.step
+            and 10 * slope.error < abs(slope.value - best.value)
+            and np.ptp(chords[slope.step]) < 0.2 * abs(slope.value - best.value)
+        ]
+        return min(trends, key=lambda slope: slope.error, default=None)

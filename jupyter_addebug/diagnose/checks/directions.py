@@ -43,7 +43,11 @@ def compare(subject: Subject, direction: Direction, value: Callable[[np.ndarray]
         return function(subject.point + step * vector) - subject.usual
 
     reach = 3 if subject.seconds > _SLOW else 100
-    return Ladder(change, subject.slope(vector), subject.magnitude, subject.epsilon, reach).compare()
+    ladder = Ladder(change, subject.slope(vector), subject.magnitude, subject.epsilon, reach)
+    found = ladder.compare()
+    if found.outcome == "agrees" and direction.element is not None and subject.seconds < _QUICK:
+        return ladder.special_case(found) or found
+    return found
 
 
 def trials(subject: Subject, movable: np.ndarray) -> Iterator[Trial]:

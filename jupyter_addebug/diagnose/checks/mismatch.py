@@ -12,7 +12,7 @@ from ...report.model import Check, CheckPoint
 from ..request import Request
 from ..tracing.decisions import is_stop, stops_of
 from . import mismatch_wording as say
-from .differences import Comparison, Slope, are_apart, tolerance
+from .differences import Comparison, Slope, are_apart, by_trend, tolerance
 from .directions import Trial, compare, trials
 from .nonfinite import hidden_by_strong_zero
 from .rule_faults import RuleTests
@@ -146,6 +146,11 @@ class Checker:
         if subject.compilation.strong_zero and (hidden := hidden_by_strong_zero(subject, trial.direction.vector)):
             self._add(say.wrong_strong_zero(hidden, trial))
             return found
+        if subject.compilation.program.rules:
+            found = by_trend(found, subject.epsilon)
+            trial = Trial(trial.direction, found)
+            if not found.is_suspect:
+                return found
         if found.outcome == "corner" and found.is_sharp and (call := self._cornered_call(trial)):
             self._add(say.kink(subject, call, trial))
             return found

@@ -10,7 +10,7 @@ from ...findings.diagnostic import Diagnostic
 from ...findings.spans import Frame
 from ...ir.model import Instruction
 from ...rules.maths import operation
-from ..wording import number_text, step_phrase
+from ..wording import number_text, step_phrase, written_test
 from .differences import Slope
 from .directions import Trial
 from .subject import Subject
@@ -82,23 +82,29 @@ def kink(subject: Subject, site: Instruction, trial: Trial) -> Diagnostic:
     return subject.locator.diagnostic("kink", site, message, help, severity="warning", details=details)
 
 
+def _is_search(subject: Subject, site: Instruction, trial: Trial) -> bool:
+    """Whether one step sways the test many times over. A special case in a long loop is swayed once."""
+    nearby = subject.point + trial.comparison.estimate.step * trial.direction.vector
+    return subject.decisions.count(site) > _MANY_DECISIONS and subject.flips([site], nearby) > 2
+
+
 def wrong_branch(subject: Subject, site: Instruction, trial: Trial) -> Diagnostic:
     what, is_tied = step_phrase(site, subject.locator), subject.decisions.tie(site)
     if operation(site) == "pow":
         cause = "The base of this power is exactly 0, where its slope is taken to be 0 by convention."
         help = "Keep the base away from 0, as in `(x + 1e-12) ** y`."
-    elif site.opcode == "fcmp" and not is_tied and subject.decisions.count(site) > _MANY_DECISIONS:
+    elif site.opcode == "fcmp" and not is_tied and _is_search(subject, site, trial):
         cause = f"The result moves in many small steps that {what} decides, and a decision has no derivative."
         help = "If this is a search, such as a bisection, finish with a Newton step or give it a custom rule."
-    elif site.opcode != "fcmp" and not (is_tied and operation(site) in ("fabs", "maxnum", "minnum")):
+    elif site.opcode != "fcmp" and operation(site) not in ("fabs", "maxnum", "minnum"):
         cause = (
             f"The result moves in small steps that {what} makes, and the derivative sees only the flat between them."
         )
         help = "Leave the rounding out, or pass the gradient straight through: `x + ad.stop_gradient(rounded - x)`."
     else:
         cause = (
-            f"Here {what} takes one branch, and at points next to this one another. Only the branch taken is "
-            "differentiated, and it has the right value but the wrong slope."
+            f"Here {written_test(site, subject.locator) or what} picks one branch at this point, and another close "
+            "by. Only the branch taken is differentiated, and it has the right value but the wrong slope."
         )
         help = (
             "1. If this is a special case, give it the first term of its series too, as in `1.0 + x / 2` for `1.0`.\n"

@@ -72,6 +72,27 @@ def _zero_reason(product: Event, zero: Maker | None, locator: Locator) -> str:
     return f"{what} discards the value" if _is_mask(zero) else f"{what} has a slope of 0 at this point"
 
 
+def _has_underflowed(story: Story, locator: Locator) -> bool:
+    """Whether the zero came from the user's own exponential. A determinant has one inside, and may truly be 0."""
+    maker = story.zero_operand
+    if maker is None or maker.is_derived or operation(maker.instruction.origin) not in _EXPONENTIALS[:3]:
+        return False
+    return not (library_call(maker.instruction, locator) or "").endswith("det")
+
+
+def _is_within_one_call(story: Story, locator: Locator) -> bool:
+    """Whether both factors of zero times infinity belong to one library call, whose insides mean nothing to users."""
+    if not (story.root and story.product and library_call(story.root.maker.instruction, locator)):
+        return False
+    zero = story.zero if story.zero and story.zero.is_derived else story.product.maker
+    is_own = (story.zero and library_call(zero.instruction, locator)) or _is_decomposition(story.root, locator)
+    return bool(is_own) and locator.span(zero.instruction) == locator.span(story.root.maker.instruction)
+
+
+def _is_decomposition(event: Event, locator: Locator) -> bool:
+    return bool(re.search(r"\b(eigh?|svd|qr)$", library_call(event.maker.instruction, locator) or ""))
+
+
 def message(story: Story, locator: Locator) -> str:
     root, ending = story.root, number_text(story.ending)
     outcome = (
@@ -87,6 +108,8 @@ def message(story: Story, locator: Locator) -> str:
     if root.address:
         what = f"`{story.source}` is {made}" if story.source else f"An array that this line reads holds {made}"
         cause = f"{what} before any arithmetic is done on it."
+    elif story.is_gradient and _is_decomposition(root, locator):
+        cause = f"`{library}` has no finite derivative at this matrix."
     elif root.maker.is_derived and not root.maker.instruction.block.function.role:
         cause = f"In this rule, {expression} is {made}."
     elif root.maker.is_derived:
@@ -98,10 +121,15 @@ def message(story: Story, locator: Locator) -> str:
             math.isinf(root.result) and 0 not in root.operands and operation(_user_operation(root)) not in _LOGARITHMS
         )
         cause = f"{expression[0].upper()}{expression[1:]}{inside} {'overflows to' if overflows else 'is'} {made}."
-    if story.product and story.product.maker.is_derived:
+    if story.zero_operand and _has_underflowed(story, locator):
+        source = step_phrase(story.zero_operand.instruction, locator) + _line(story.zero_operand, locator)
+        cause += f" The 0 is an underflow: {source} gave a number too small for a float."
+    is_rule_at_fault = story.product is root and not root.maker.instruction.block.function.role
+    if story.product and story.product.maker.is_derived and not is_rule_at_fault:
         other = "NaN" if any(map(math.isnan, story.product.operands)) else "infinity"
         reason = _zero_reason(story.product, story.zero, locator)
-        cause += f" The chain rule multiplies that by 0, because {reason}, and 0 times {other} is NaN."
+        if not _is_within_one_call(story, locator):
+            cause += f" The chain rule multiplies that by 0, because {reason}, and 0 times {other} is NaN."
     elif (last := story.events[-1]) is not root and math.isnan(last.result) and not math.isnan(root.result):
         what = "the derivative" if last.maker.is_derived else _expression(last, locator)
         cause += f" Then {what}{_line(last.maker, locator)} is NaN."
@@ -110,7 +138,8 @@ def message(story: Story, locator: Locator) -> str:
 
 def advice(story: Story, locator: Locator) -> str:
     is_python = locator.program.language == "python"
-    fixes = [fix for fix in (_masking(story, is_python), _by_operation(story, locator)) if fix]
+    masking = None if _is_within_one_call(story, locator) else _masking(story, is_python)
+    fixes = [fix for fix in (masking, _by_operation(story, locator)) if fix]
     fixes = fixes[:1] if story.root is None or story.root.address else fixes
     if not is_python:
         fixes = [fix.replace("np.", "").replace("maximum(", "fmax(").partition(" Or use `scipy")[0] for fix in fixes]
@@ -149,28 +178,41 @@ def _by_operation(story: Story, locator: Locator) -> str:
     if root.address:
         return "Remove or fill in the entries that are not finite, or skip them with an `if`."
     name, operands = operation(_user_operation(root)), _operands(root)
-    underflow = story.zero_operand and operation(story.zero_operand.instruction.origin) in _EXPONENTIALS
-    if re.search(r"\.(eigh?|svd|qr)$", library_call(root.maker.instruction, locator) or ""):
+    if _is_decomposition(root, locator):
         return (
             "The vectors of a decomposition have no derivative where two of its values coincide or one is 0. Use the "
             "values alone, as `eigvalsh` gives them, or perturb the matrix slightly."
         )
     if any(map(math.isinf, operands)):
         return "Keep the infinity out of the arithmetic: use a large finite number, or skip these entries with an `if`."
-    if name in _EXPONENTIALS or (underflow and name in (*_LOGARITHMS, "fdiv")):
+    if name in _EXPONENTIALS or (_has_underflowed(story, locator) and name in (*_LOGARITHMS, "fdiv")):
         return (
             "Shift the exponent so that its largest value is 0: `np.exp(x - np.max(x))` in a softmax, and "
             "`x - np.max(x)` for the log of that. Write a sigmoid as `0.5 + 0.5 * np.tanh(0.5 * x)`, and "
             "`log(1 + exp(x))` as `np.maximum(x, 0.0) + np.log1p(np.exp(-abs(x)))`."
         )
     if name in (*_ROOTS, "atan2") and operands[0] == 0:
-        if _is_length(_user_operation(root)) or name in ("hypot", "atan2"):
+        library = (library_call(root.maker.instruction, locator) or "").rpartition(".")[2]
+        if library in ("std", "nanstd"):
+            return "A standard deviation has a corner where all values are equal. Use `np.sqrt(np.var(x) + 1e-12)`."
+        if name == "atan2":
+            return "The origin has no angle. Start away from it, or handle that case in a branch of its own."
+        is_square_root = name == "sqrt" or (name == "pow" and operands[1] == 0.5)
+        if name == "hypot" or (is_square_root and _is_length(_user_operation(root))):
             return (
                 "A length has a corner at zero. If it is only squared later, leave out the root. Otherwise use a safe "
                 "norm, which adds a little under the root: `np.sqrt(squares + 1e-12)`."
             )
         return "Keep the operand away from 0, as in `np.sqrt(x + 1e-12)`, or start from a point that is not exactly 0."
     if name in _LOGARITHMS and operands[0] == -(name == "log1p"):
+        maker = story.zero_operand and story.zero_operand.instruction
+        if maker and operation(maker.origin) == "fsub":
+            return (
+                "A subtraction gave exactly 0. If a sigmoid has rounded to 1, write `log(1 - sigmoid(z))` as "
+                "`-np.logaddexp(0.0, z)`. Otherwise keep the operand away from 0: `np.log(np.maximum(p, 1e-300))`."
+            )
+        if maker and (library_call(maker, locator) or "").endswith(("prod", "det")):
+            return "A factor is 0, or the product underflowed. For the latter, use `np.sum(np.log(p))` or `slogdet`."
         return (
             "Keep the operand away from 0, as in `np.log(np.maximum(p, 1e-300))`. Or use `scipy.special.xlogy` for "
             "`p * log(p)`."
@@ -187,6 +229,8 @@ def _by_operation(story: Story, locator: Locator) -> str:
             "Keep the operand strictly inside the domain, as in `np.clip(c, -1 + 1e-12, 1 - 1e-12)`. For the angle "
             "between two vectors, `atan2` of their cross and dot products is smooth."
         )
+    if name == "fdiv" and operands[1] == 0 and (library_call(root.maker.instruction, locator) or "").endswith("mean"):
+        return "This is the mean of no values. Check the mask or the slice that selects them."
     if name in ("fdiv", "frem") and operands[1] == 0:
         return (
             "Keep the divisor away from 0 by adding a small number to it, or handle that case in a branch of its own."

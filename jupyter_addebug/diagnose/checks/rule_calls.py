@@ -19,6 +19,7 @@ from ..arguments import Parameters
 from ..compilation import Compilation, lower
 from ..request import Request
 from ..tracing.builds import Builds
+from .differences import by_trend
 from .directions import Trial, trials
 from .subject import Subject
 
@@ -64,9 +65,9 @@ def failing_trial(subject: Subject, calls: list[Call]) -> Trial | None:
                 builds[key] = Builds(Compilation(lower(ruled, arguments, ("reverse",)), wrt))
             if not builds[key].compilation.has_error:
                 alone = Subject(builds[key], leaves, subject.tape_limit)
-                for trial in trials(alone, np.isfinite(alone.point)):
-                    if trial.comparison.outcome == "mismatch":
-                        return trial
+                for direction, found in trials(alone, np.isfinite(alone.point)):
+                    if (found := by_trend(found, alone.epsilon)).outcome == "mismatch":
+                        return Trial(direction, found)
     return None
 
 

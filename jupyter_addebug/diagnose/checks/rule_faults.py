@@ -8,7 +8,7 @@ from ...findings.diagnostic import DiagnosedError, Diagnostic
 from ...findings.spans import Frame
 from ...frontends import python
 from ...frontends.native import NativeFunction
-from ...frontends.program import CustomRule
+from ...frontends.program import CustomRule, FunctionInfo
 from ...runtime.executable import Executable, RunFailure
 from ..compilation import Compilation
 from ..request import Request
@@ -44,6 +44,8 @@ class RuleTests:
             return math.isfinite(slope.value) and not are_apart(slope, target, self._subject.epsilon)
 
         suspects = [name for name in rules if not mends([name], Slope(found.derivative, 0.0, 0.0))]
+        if changed := [fault for name in rules if (fault := self._changed_result(rules[name], trial))]:
+            return changed
         testable = [name for name in suspects if math.isfinite(self._without([name], trial))]
         groups = (group for size in range(1, len(testable) + 1) for group in itertools.combinations(testable, size))
         for group in itertools.islice(groups, _MOST_BUILDS):
@@ -55,6 +57,22 @@ class RuleTests:
         if needs_proof or not suspects:
             return []
         return [self._wrong(rules[suspects[0]], trial, others=[rules[name] for name in suspects[1:]])]
+
+    def _changed_result(self, rule: CustomRule, trial: Trial) -> Diagnostic | None:
+        """A rule gives the result as well as the derivative, and that too can be wrong."""
+        subject, executable = self._subject, self._builds.get(frozenset([rule.function]))
+        if not (rule.forward and executable):
+            return None
+        own = subject.value(subject.point, executable)
+        if not abs(own - subject.usual) > _NEAR_MISS * subject.magnitude or not math.isfinite(own):
+            return None
+        return Diagnostic(
+            "wrong-gradient",
+            f"{_name(rule.forward)} does not return the value of `{rule.function}`. {say.both_numbers(trial)}",
+            f"Have it call `{rule.function}` for the result.",
+            frames=self._frames(rule.forward),
+            details=(("result", number_text(subject.usual)), ("without the rule", number_text(own))),
+        )
 
     def _test_alone(self, names: list[str]) -> None:
         calls = recorded_calls(self._request, names) if self._request and names else {}
@@ -90,8 +108,7 @@ class RuleTests:
         others: Sequence[CustomRule] = (),
     ) -> Diagnostic:
         found, details = (alone or trial).comparison, list(say.numbers(trial))
-        name = f"`{rule.rule.name}`" if rule.rule.name.isidentifier() else "This rule"
-        message = f"{name} is not the derivative of `{rule.function}`."
+        message = f"{_name(rule.rule)} is not the derivative of `{rule.function}`."
         if others:
             message = f"The rule for {listed([f'`{item.function}`' for item in (rule, *others)], 'or')} is wrong."
         ratio = found.derivative / found.estimate.value if found.estimate.value else math.inf
@@ -113,15 +130,19 @@ class RuleTests:
             f"{message} {say.both_numbers(trial)}",
             help,
             "warning" if is_close else "error",
-            self._frames(rule),
+            self._frames(rule.rule),
             details=tuple(details),
             related=tuple((f"the rule for {item.function}", item.rule.span) for item in others if item.rule.span),
         )
 
-    def _frames(self, rule: CustomRule) -> tuple[Frame, ...]:
+    def _frames(self, rule: FunctionInfo) -> tuple[Frame, ...]:
         """The calls that lead to the rule's first use."""
-        locator, own = self._subject.locator, Frame(rule.rule.name, rule.rule.span)
+        locator, own = self._subject.locator, Frame(rule.name, rule.span)
         for call in self._subject.builds.sites.instructions:
-            if call.is_call and locator.span(call) == rule.rule.span:
-                return (*(frame for frame in locator.frames(call) if frame.span != rule.rule.span), own)
+            if call.is_call and locator.span(call) == rule.span:
+                return (*(frame for frame in locator.frames(call) if frame.span != rule.span), own)
         return (own,)
+
+
+def _name(rule: FunctionInfo) -> str:
+    return f"`{rule.name}`" if rule.name.isidentifier() else "This rule"

@@ -149,8 +149,8 @@ def _cut(subject: Subject, port: Port, cut: Instruction, jumps: list[Jump], is_w
     names, is_one = (f"`{port.name}`", True) if is_whole else (subject.inputs.names(indexes), len(indexes) == 1)
     message = (
         f"{names} {'reaches' if is_one else 'reach'} the result only through {step_phrase(cut, subject.locator)}, "
-        f"which moves in steps. Between steps the result is flat, so {'its' if is_one else 'their'} gradient is zero "
-        f"and an optimiser will never move {'it' if is_one else 'them'}."
+        f"whose outcome changes in steps. Between steps the result is flat, so {'its' if is_one else 'their'} "
+        f"gradient is zero and an optimiser will never move {'it' if is_one else 'them'}."
     )
     details = []
     if jumps:
@@ -159,7 +159,8 @@ def _cut(subject: Subject, port: Port, cut: Instruction, jumps: list[Jump], is_w
         place = number_text(0.0 if abs(jump.place) < 1e-10 * abs(start) else jump.place)
         change = f"jumps from {number_text(subject.usual)} to {number_text(jump.result)}"
         change = change if subject.is_scalar and number_text(subject.usual) != number_text(jump.result) else "jumps"
-        details.append(("nearest step", f"the result {change} when {name}, now {number_text(start)}, passes {place}"))
+        now = "" if place == number_text(start) else f", now {number_text(start)},"
+        details.append(("nearest step", f"the result {change} when {name}{now} passes {place}"))
     return subject.locator.diagnostic(
         "zero-gradient", cut, message, _help(subject, cut), severity="warning", details=details
     )

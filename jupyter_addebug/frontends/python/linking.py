@@ -140,7 +140,8 @@ class Linker:
             found = [self.context.typing_context.resolve_value_type(function).routine for function in functions]
             self._rule_functions.update(getattr(rule, "py_func", None) for rule in found)
             if isinstance(found[-1], PythonRoutine):
-                rule = CustomRule(routine.name, _describe(found[-1], "rule"))
+                forward = _describe(found[0], "rule") if isinstance(found[0], PythonRoutine) else None
+                rule = CustomRule(routine.name, _describe(found[-1], "rule"), forward)
                 self.program.rules += [rule] * (rule not in self.program.rules)
 
     def _lower(self, form: Specialisation) -> Unit:

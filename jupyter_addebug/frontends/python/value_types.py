@@ -189,7 +189,7 @@ def describe(ty: types.Type) -> str:
     if isinstance(ty, types.BaseNamedTuple):
         return str(ty.instance_class.__name__)
     if isinstance(ty, types.BaseTuple):
-        return f"tuple ({', '.join(map(describe, ty.types))})"
+        return f"tuple ({', '.join(map(describe, ty.types))}{',' * (len(ty.types) == 1)})"
     if isinstance(ty, types.List):
         return f"list of {describe(ty.dtype)}" if ty.is_precise() else "empty list"
     if isinstance(ty, types.SliceType):

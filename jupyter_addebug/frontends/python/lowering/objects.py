@@ -157,7 +157,7 @@ def _item(owner: types.Type, key: types.Type) -> Native | None:
     if not isinstance(key, types.StringLiteral):
         raise Refusal("The key of a dict has to be a constant string.", "Write the key out, or loop over `.values()`.")
     if key.literal_value not in owner.keys:
-        help = f"Its keys are {', '.join(map(repr, owner.keys))}."
+        help = f"Its keys are {', '.join(map(repr, owner.keys))}." if owner.keys else "Give all keys where it is made."
         raise Refusal(f"This dict has no key {key.literal_value!r}.", help)
     return _member(owner, key.literal_value)
 
