@@ -21,3 +21,7 @@ def test_remainder_of_a_number_slopes_where_it_is_zero():
     point = np.array([0.0, -6.0, 4.0])
     value, gradient = ad.value_and_grad(f)(point)
     assert (value, gradient.tolist()) == (f(point), [1.0, 2.0, 1.0])
+
+
+def test_first_power_of_a_complex_zero_slopes():
+    assert ad.grad(lambda x: np.sum((1j * x) ** np.arange(3.0)).imag)(0.0) == 1.0

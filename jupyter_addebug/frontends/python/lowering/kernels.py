@@ -128,7 +128,7 @@ def _python_kernel(function: Callable[..., Any], operands: tuple[types.Type, ...
 
 def _complex_power(base: complex, exponent: complex) -> complex:
     if base == 0:
-        return base * 0 + (exponent == 0)
+        return base * (exponent == 1) + (exponent == 0)
     return np.exp(exponent * np.log(base))
 
 
