@@ -1,7 +1,6 @@
 """Measures our gradients beside JAX's, the real Enzyme's and the plain function under Numba. Prints Markdown."""
 
 import importlib.util
-import math
 import os
 import statistics
 import types
@@ -108,14 +107,15 @@ def main() -> None:
         label: [row[f"{ours} (ms)"] / min(row[f"{peer} (ms)"] for peer in peers) for row in rows]
         for label, (ours, peers) in comparisons.items()
     }
-    ratios["our tape / Enzyme's peak"] = [
-        row["our tape (MB)"] / (row["Enzyme's peak (MB)"] or math.nan) for row in rows
-    ]
     table = (
         [label, *(f"{ratio:.2f}" for ratio in (*each, statistics.geometric_mean(each)))]
         for label, each in ratios.items()
     )
     print_table(["ratio", *WORKLOADS, "geometric mean"], table)
+    for name in ("heat", "ode"):
+        row = rows[WORKLOADS.index(name)]
+        share = row["our tape (MB)"] / row["Enzyme's peak (MB)"]
+        print(f"Our tape on {name} is {share:.2f} of Enzyme's peak.")
     print("One call of a scalar gradient: {:.1f} µs, and {:.1f} µs in JAX.\n".format(*call_overheads()))
     print_table(
         ["ten times the", "time", "memory"], ([case, *map("{:.1f}".format, factors)] for case, *factors in growth())

@@ -66,8 +66,9 @@ class Worker:
         parent = os.getpid()
         _libc.fflush(None)
         with llvm.exclusively(), warnings.catch_warnings():
-            # Python warns of forking beside other threads. The locks that the worker needs are held here.
+            # Python and JAX warn of forking beside other threads. The locks that the worker needs are held here.
             warnings.simplefilter("ignore", DeprecationWarning)
+            warnings.filterwarnings("ignore", r"os\.fork\(\) was called", RuntimeWarning)
             # An interrupt that reached the worker before it was ready would send it on through its parent's code.
             blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:

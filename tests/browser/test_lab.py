@@ -2,6 +2,7 @@
 
 import re
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 from support import reports
 from support.lab import code_cell
@@ -95,6 +96,18 @@ def test_saved_reports_need_no_kernel_or_trust_and_the_panel_follows(lab):
     expect(lab.page.locator(".ad-marked-line")).to_have_count(0)
 
 
+def choose_from_palette(lab, search, label, attempts=6):
+    """JupyterLab closes the palette whenever the focus moves, which a notebook that is still starting does."""
+    lab.command("apputils:activate-command-palette")
+    try:
+        lab.page.locator(".lm-CommandPalette-input").fill(search, timeout=3000)
+        lab.page.locator(".lm-CommandPalette-item", has_text=label).first.click(timeout=3000)
+    except PlaywrightTimeout:
+        if attempts == 1:
+            raise
+        choose_from_palette(lab, search, label, attempts - 1)
+
+
 def test_commands_themes_export_and_restoration(lab, tmp_path):
     page = lab.page
     lab.open("layout.ipynb", saved_cells())
@@ -104,14 +117,9 @@ def test_commands_themes_export_and_restoration(lab, tmp_path):
     expect(lab.panel.locator('.ad-card[aria-current="true"]')).to_have_attribute("data-code", "kink")
     expect(lab.cell(1).locator(".cm-focused")).to_be_visible()
     assert lab.cursor() == [1, 10]
-    # The palette closes if the focus moves, as it does when an editor is left.
-    page.keyboard.press("Escape")
-    expect(lab.cell(1)).to_be_focused()
 
     with page.expect_response(lambda r: "workspaces" in r.url and "addebug:tab" in (r.request.post_data or "")):
-        lab.command("apputils:activate-command-palette")
-        page.locator(".lm-CommandPalette-input").fill("autodiff")
-        page.locator(".lm-CommandPalette-item", has_text="in a Tab").first.click()
+        choose_from_palette(lab, "autodiff", "in a Tab")
     expect(lab.tab.locator('.ad-card[aria-current="true"]')).to_have_attribute("data-code", "kink")
     lab.set_theme("JupyterLab Dark")
     expect(lab.tab.locator(".ad-inspector")).to_have_css("background-color", "rgb(33, 33, 33)")

@@ -44,7 +44,7 @@ class IRFunction:
 
     def _start(self, compilation, args):
         if compilation not in self._linked:
-            assert not compilation.faults
+            assert not compilation.has_error
             self._linked[compilation] = compilation.link(compilation.derivative().module, self.level)
         return self._linked[compilation].start(args)
 

@@ -45,7 +45,10 @@ def _without_leading_zeros(p: Any) -> Any:
 
 @implements(np.polymul)
 def _polymul(a1: Any, a2: Any) -> Any:
-    return np.convolve(_without_leading_zeros(a1), _without_leading_zeros(a2))
+    first, second = with_axes(a1, 1), with_axes(a2, 1)
+    if (len(first) > 1 and first[0] == 0) or (len(second) > 1 and second[0] == 0):
+        raise ValueError("np.polymul drops a leading coefficient of 0, and its derivative with it: use np.convolve")
+    return np.convolve(first, second)
 
 
 @implements(np.polydiv)

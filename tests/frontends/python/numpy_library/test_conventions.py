@@ -69,3 +69,8 @@ def test_numba_itself_is_left_alone():
 
     ad.grad(lambda x: np.sum(np.roll(x, 1)))(TIES)
     assert numba.njit(lambda x: max(np.sum(x), x[0]))(TIES) == 8.0
+
+
+def test_polymul_does_not_silently_drop_a_leading_zero():
+    with pytest.raises(ValueError, match="leading coefficient"):
+        ad.grad(lambda p: np.polyval(np.polymul(p, p[::-1]), 2.0))(np.array([0.0, 1.0]))
