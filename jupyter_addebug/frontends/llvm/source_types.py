@@ -44,6 +44,8 @@ class SourceTypes:
             if self._fields(node).get("scope") == function.metadata.get("dbg")
         ]
         found = [self._fields(node) for node in dict.fromkeys(nodes) if "DILocalVariable" in self._metadata[node][:30]]
+        # clang makes variables of its own, such as a range-for's `__range1`.
+        found = [fields for fields in found if "arg" in fields or "Artificial" not in fields.get("flags", "")]
         found.sort(key=lambda fields: int(fields.get("arg", 1 << 16)))
         return [
             Variable(fields.get("name", ""), self._describe(fields.get("type")), "arg" in fields) for fields in found
