@@ -20,7 +20,7 @@ from .ports import Port, Ports
 from .regions import Cell, Region, Unifier, distances, exact_length, resolve
 
 MOVES = frozenset(["phi", "select", "freeze", "bitcast", "addrspacecast"])
-_ASSEMBLY = frozenset(["insertvalue", "insertelement", "extractvalue", "extractelement"])
+ASSEMBLY = frozenset(["insertvalue", "insertelement", "extractvalue", "extractelement"])
 
 
 def moved_operands(instruction: Instruction) -> list[Value]:
@@ -135,7 +135,7 @@ class PointsTo:
         elif opcode in ("load", "store", "inttoptr") or opcode in INTEGER_BINARY:
             if (operands[0] if opcode in ("store", "inttoptr") else instruction).type is types.I64 or type.is_pointer:
                 self._integer_steps.append(instruction)
-        elif opcode in _ASSEMBLY:
+        elif opcode in ASSEMBLY:
             for operand in operands:
                 if operand in self._cells or _is_address(operand):
                     self._assign(instruction, self._cell(operand))

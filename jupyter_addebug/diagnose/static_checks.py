@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..analysis import Analysis
 from ..analysis.dependence import Effect, ForeignState, Node, is_integer_arithmetic
 from ..analysis.memory import Slot
-from ..analysis.points_to import MOVES
+from ..analysis.points_to import ASSEMBLY, MOVES
 from ..analysis.ports import Port
 from ..findings.diagnostic import Diagnostic
 from ..findings.spans import Span
@@ -20,7 +20,6 @@ from . import static_advice as advice
 from .locator import Locator
 
 _ALWAYS_FINE = MOVES | {"load", "store", "fpext", "fptrunc"}
-_ASSEMBLY = ("insertvalue", "insertelement", "extractvalue", "extractelement")
 
 
 def static_faults(analysis: Analysis, locator: Locator, direction: Direction) -> list[Diagnostic]:
@@ -108,7 +107,7 @@ class _Checker:
             yield self.locator.diagnostic("unknown-type", instruction, *advice.UNTYPED_BYTES)
         elif opcode == "load" and value.type.is_float and self._is_punned(instruction):
             yield self.locator.diagnostic("type-conflict", instruction, *advice.TWO_PRECISIONS)
-        elif opcode in _ALWAYS_FINE or opcode in _ASSEMBLY or is_integer_arithmetic(instruction):
+        elif opcode in _ALWAYS_FINE or opcode in ASSEMBLY or is_integer_arithmetic(instruction):
             return
         elif not (instruction.is_call or operation(instruction) or instruction in self.activity.graph.effects):
             yield self._no_derivative(instruction, instruction)
